@@ -42,7 +42,7 @@ linters:
     gosec:
       excludes:
         - G115 # integer conversions: encoders make them on purpose, after range checks
-        - G404 # math/rand is for jitter and tests; secrets come from internal/token
+        - G404 # math/rand is for jitter and tests; secrets come from keys.NewToken
     lll:
       line-length: 130
     nolintlint:
@@ -62,7 +62,7 @@ linters:
     presets:
       - std-error-handling
     rules:
-      - path: (_test\.go|^internal/testkit/)
+      - path: (_test\.go|^internal/test/)
         linters: [gosec]
         text: "G101|G204|G304|G70" # tests make up passwords, and choose the programs and files that they use
 

@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/redrally/redrally/internal/core"
+	"github.com/redrally/redrally/internal/engine/core"
 )
 
 // Config holds a Client's settings. The zero value is ready to use.

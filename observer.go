@@ -40,10 +40,15 @@ type Operation struct {
 type Outcome struct {
 	// Status is one word from a small set: a result that the pattern's page in the
 	// docs lists, such as "hit" or "refused", or else "ok", "invalid",
-	// "data_lost", "not_replicated", "unavailable", "unknown", "canceled" or "error".
+	// "data_lost", "not_replicated", "overloaded", "unavailable", "unknown", "canceled"
+	// or "error".
 	Status   string
 	Err      error // what the caller was given
 	Duration time.Duration
+
+	// Queued is the part of Duration that the operation's requests spent waiting in this
+	// process for their turn to be sent. It rises before calls fail with [ErrOverloaded].
+	Queued time.Duration
 
 	// Items counts by status the parts of a call that can end differently, such as
 	// the keys of a cache's GetMany. It is nil for other calls.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/cacheaside"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 var sample = profile{Name: "amy", Items: []string{"sword", "shield"}}

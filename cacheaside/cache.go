@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/codec"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // Cache holds values of type V under string keys of up to 1,024 bytes. It is safe for

@@ -16,8 +16,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 type profile struct {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
 )
 
 // moment orders callers' arrivals against the steps of flights. Unlike a time, it

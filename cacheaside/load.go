@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // loader is the form that the loaders of Get and GetMany share.
@@ -111,12 +111,12 @@ func (t *trip[V]) callLoader(ctx context.Context, keys []string, returned func()
 			returned()
 			results <- r
 		}()
-		r.err = guard.Call(func() (err error) {
+		r.err = run.Call(func() (err error) {
 			r.values, err = t.loader(limited, keys)
 			return err
 		})
 		// Logged here, since nobody hears from a loader that has passed its limit.
-		if _, panicked := errors.AsType[*guard.PanicError](r.err); panicked {
+		if _, panicked := errors.AsType[*errs.PanicError](r.err); panicked {
 			t.handle.Logger().Error("redrally: a loader panicked", "error", r.err)
 		}
 	}()

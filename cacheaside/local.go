@@ -8,7 +8,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
 )
 
 const stripeCount = 256

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // need is what a lookup still has to do after its read.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestMain(m *testing.M) {

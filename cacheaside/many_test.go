@@ -11,7 +11,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // batchSource knows the keys that are numbers, and reports each call it gets.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/codec"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // ErrNotFound is what a loader returns, or wraps, when the source has no such thing.

@@ -8,13 +8,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 //go:embed scripts/*.lua
@@ -51,7 +50,7 @@ type remote struct {
 }
 
 func newRemote(handle *pattern.Handle, cfg *Config) *remote {
-	schema, lease := strconv.Itoa(cfg.Schema), argv.Millis(cfg.Lease)
+	schema, lease := strconv.Itoa(cfg.Schema), lua.Millis(cfg.Lease)
 	invalidations := handle.Keys.Key(keys.CacheInvalidations, cfg.Name)
 	group := func(kind transport.Kind, script *lua.Script, args ...string) *transport.Group {
 		return &transport.Group{Kind: kind, Script: script, Args: args, MaxWeight: maxWeight}
@@ -121,7 +120,7 @@ func aged(text, left wire.Value, asOf time.Time) record {
 }
 
 func (r *remote) claim(entry, token, earlier string, margin time.Duration, undecodable string) request {
-	return call(r.claims, weight(undecodable), entry, token, earlier, argv.Millis(margin), undecodable)
+	return call(r.claims, weight(undecodable), entry, token, earlier, lua.Millis(margin), undecodable)
 }
 
 func (r *remote) renew(entry, token string) request {
@@ -129,7 +128,7 @@ func (r *remote) renew(entry, token string) request {
 }
 
 func (r *remote) store(entry, token, text string, life lifetime) request {
-	return call(r.stores, weight(text), entry, token, text, argv.Millis(life.ttl), argv.Millis(life.grace))
+	return call(r.stores, weight(text), entry, token, text, lua.Millis(life.ttl), lua.Millis(life.grace))
 }
 
 func (r *remote) release(entry, token string) request {
@@ -145,7 +144,7 @@ func (r *remote) invalidate(key string, replicas int) transport.Request {
 // copy harmless.
 func (r *remote) set(key, text string, life lifetime, version *int64) transport.Request {
 	kind, entry := transport.Once, r.entries.Key(key)
-	args := []string{r.invalidations, key, r.schema, text, argv.Millis(life.ttl), argv.Millis(life.grace)}
+	args := []string{r.invalidations, key, r.schema, text, lua.Millis(life.ttl), lua.Millis(life.grace)}
 	if version != nil {
 		kind = transport.Repeatable
 		// Lua's numbers are exact only to 53 bits.

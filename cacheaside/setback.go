@@ -5,13 +5,13 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/redrally/redrally/internal/backoff"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // maxSetbacks bounds the keys whose failures are remembered.
 const maxSetbacks = 10_000
 
-var refreshDelay = backoff.Policy{Min: 100 * time.Millisecond, Max: 10 * time.Second}
+var refreshDelay = run.Backoff{Min: 100 * time.Millisecond, Max: 10 * time.Second}
 
 // setbacks spaces out the background refreshes of keys for which they fail. Otherwise
 // every hit would ask a source that is in trouble.

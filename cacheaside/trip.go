@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pubsub"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 const (
@@ -127,7 +127,7 @@ func (t *trip[V]) claim(ctx context.Context, flights []*flight) {
 	for start := time.Now(); len(flights) > 0; flights = inStage(stageClaiming, flights) {
 		claims := make([]request, len(flights))
 		for i, f := range flights {
-			f.token = token.New()
+			f.token = keys.NewToken()
 			claims[i] = t.remote.claim(f.entry, f.token, f.lostTokens, margin, f.undecodable)
 		}
 		began, asOf := t.flights.clock.step(), time.Now()
@@ -144,7 +144,7 @@ func (t *trip[V]) claim(ctx context.Context, flights []*flight) {
 
 func (t *trip[V]) claimed(f *flight, result transport.Result, began moment, asOf time.Time) {
 	switch verdict := result.Reply.At(0).Text; {
-	case errors.Is(result.Err, errs.ErrOutcomeUnknown) && len(f.lostTokens) < maxLostClaims*token.Len:
+	case errors.Is(result.Err, errs.ErrOutcomeUnknown) && len(f.lostTokens) < maxLostClaims*keys.TokenLen:
 		f.stage, f.lostTokens = stageClaiming, f.lostTokens+f.token
 	case errs.IsOutage(result.Err):
 		f.stage = stageUnleased

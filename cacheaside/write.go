@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Invalidate removes the values of keys, in every schema, and keeps the loads in

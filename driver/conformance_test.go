@@ -17,14 +17,14 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/pubsub"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestMain(m *testing.M) { redistest.Main(m) }
@@ -102,7 +102,7 @@ func TestRepliesHaveOneShape(t *testing.T) {
 		assert.Equal(t, map[string]wire.Value{"m": text("1.5")},
 			maps.Collect(s.must(t, "ZRANGE", s.key("z"), "0", "-1", "WITHSCORES").Pairs()))
 
-		script := lua.New("shapes.lua", `return {7, 'x', false, {}, redis.error_reply('MINE why')}`)
+		script := wire.NewScript("shapes.lua", `return {7, 'x', false, {}, redis.error_reply('MINE why')}`)
 		reply, err := s.Do(t.Context(), transport.Eval(transport.Repeatable, script, []string{s.key("s")}))
 		require.NoError(t, err)
 		assert.Equal(t, []wire.Value{
@@ -114,8 +114,8 @@ func TestRepliesHaveOneShape(t *testing.T) {
 func TestServerErrorsAreTheCallersOwn(t *testing.T) {
 	conform(t, func(t *testing.T, s *subject) {
 		s.must(t, "HSET", s.key("h"), "a", "1")
-		inScript := lua.New("incr.lua", `return redis.call('INCR', KEYS[1])`)
-		refuse := lua.New("refuse.lua", `return redis.error_reply('MINE no thanks')`)
+		inScript := wire.NewScript("incr.lua", `return redis.call('INCR', KEYS[1])`)
+		refuse := wire.NewScript("refuse.lua", `return redis.error_reply('MINE no thanks')`)
 		results := s.DoAll(t.Context(), []transport.Request{
 			incr(transport.Once, s.key("h")),
 			transport.Eval(transport.Once, inScript, []string{s.key("h")}),
@@ -133,7 +133,7 @@ func TestServerErrorsAreTheCallersOwn(t *testing.T) {
 
 func TestAnUnknownScriptIsLoadedAndRunsOnce(t *testing.T) {
 	conform(t, func(t *testing.T, s *subject) {
-		script := lua.New(token.New(), `return redis.call('INCR', KEYS[1])`)
+		script := wire.NewScript(keys.NewToken(), `return redis.call('INCR', KEYS[1])`)
 		reply, err := s.Do(t.Context(), transport.Eval(transport.Once, script, []string{s.key("n")}))
 		require.NoError(t, err)
 		assert.EqualValues(t, 1, reply.Int)
@@ -198,7 +198,7 @@ func TestEachConcurrentCallerGetsItsOwnReply(t *testing.T) {
 
 func TestALargePipelineSpansSlots(t *testing.T) {
 	conform(t, func(t *testing.T, s *subject) {
-		echo := lua.New("echo.lua", `return ARGV[1]`)
+		echo := wire.NewScript("echo.lua", `return ARGV[1]`)
 		value := func(i int) string { return fmt.Sprintf("%04000d", i) }
 		requests := make([]transport.Request, 300)
 		for i := range requests {
@@ -211,7 +211,7 @@ func TestALargePipelineSpansSlots(t *testing.T) {
 	})
 }
 
-var addEach = lua.New("add.lua", `
+var addEach = wire.NewScript("add.lua", `
 local replies = {}
 for i, key in ipairs(KEYS) do
   if ARGV[i] == 'bad' then

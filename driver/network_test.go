@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -159,7 +159,7 @@ func TestScriptsSurviveAFlushAndARestart(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		s := open(t, env.Client(t))
-		request := transport.Eval(transport.Repeatable, lua.New("one.lua", "return 1"), []string{s.key("k")})
+		request := transport.Eval(transport.Repeatable, wire.NewScript("one.lua", "return 1"), []string{s.key("k")})
 		for _, forget := range []func() error{
 			func() error { return nil },
 			func() error { return server.Admin.ScriptFlush(t.Context()).Err() },
@@ -177,7 +177,7 @@ func TestAFullServerIsUnavailable(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		s := open(t, env.Client(t))
-		script := lua.New("incr.lua", `return redis.call('INCR', KEYS[1])`)
+		script := wire.NewScript("incr.lua", `return redis.call('INCR', KEYS[1])`)
 		for _, result := range s.DoAll(t.Context(), []transport.Request{
 			incr(transport.Once, s.key("n")),
 			transport.Eval(transport.Once, script, []string{s.key("n")}),

@@ -20,10 +20,10 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/rueidisdriver"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // These tests cover the ways in which one client's own features could break the rules.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // hasty is for clients whose waits are meant to run out.
@@ -168,7 +168,7 @@ func TestAScriptThatRedisHasNotSeenRunsBeforeTheWait(t *testing.T) {
 		s := open(t, env.Client(t, hasty))
 		pair.Lag(t)
 		key := s.key("{n}")
-		incr := transport.Eval(transport.Once, lua.New("incr.lua", `return redis.call('INCR', KEYS[1])`), []string{key})
+		incr := transport.Eval(transport.Once, wire.NewScript("incr.lua", `return redis.call('INCR', KEYS[1])`), []string{key})
 		for _, result := range s.DoAll(t.Context(), []transport.Request{incr.Replicated(1, key), incr.Replicated(1, key)}) {
 			require.ErrorIs(t, result.Err, redrally.ErrNotReplicated)
 		}

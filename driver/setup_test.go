@@ -14,10 +14,10 @@ import (
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/inmemory"
 	"github.com/redrally/redrally/driver/rueidisdriver"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 var patient = redrally.Config{Timeout: proc.Patience, Logger: quiet}

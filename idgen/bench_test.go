@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/redrally/redrally/idgen"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func BenchmarkNewUUIDv7(b *testing.B) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 const (

@@ -5,12 +5,12 @@ import (
 	"fmt"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // counterEnd keeps a Redis sequence's numbers exact in Lua, and so in JavaScript.
@@ -32,7 +32,7 @@ func CreateSequence(ctx context.Context, c *redrally.Client, name string, first 
 	if err := errs.CheckRange("the first number", first, 0, counterEnd-1); err != nil {
 		return err
 	}
-	_, err = counter.h.Do(ctx, transport.Eval(transport.Repeatable, createScript, counter.keys, argv.Int(first)))
+	_, err = counter.h.Do(ctx, transport.Eval(transport.Repeatable, createScript, counter.keys, lua.Int(first)))
 	return err
 }
 
@@ -72,7 +72,7 @@ func (c *counter) take(ctx context.Context, size int64) (_ Block, err error) {
 	ctx, span := c.h.Begin(ctx, "fetch")
 	defer func() { span.End(err) }()
 	reply, err := c.h.Do(ctx, transport.Eval(transport.Repeatable, takeScript, c.keys,
-		argv.Int(size), argv.Int(c.seen), argv.Int(counterEnd)).Replicated(c.replicas, c.keys[0]))
+		lua.Int(size), lua.Int(c.seen), lua.Int(counterEnd)).Replicated(c.replicas, c.keys[0]))
 	switch code, _ := wire.Reason(err); {
 	case code == "MISSING":
 		err = fmt.Errorf("%w: call CreateSequence, with a number above any that it handed out before", ErrNoSequence)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idgen"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestAFullServerRenewsAndReleasesButGrantsNothingNew(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // NewSnowflakeOn is NewSnowflake on another clock.

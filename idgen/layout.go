@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Layout is an epoch and a set of widths: all that is needed to read an [ID]. Get

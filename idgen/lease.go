@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // renewalsPerReserve makes a lease outlast an outage of five sixths of its reserve.
@@ -85,7 +85,7 @@ func (l *lease) awaitFloor(ctx context.Context) error {
 			return err
 		}
 		// Any renewal may correct the clock, so look again as often as they come.
-		if err := backoff.Sleep(ctx, min(wait, l.interval())); err != nil {
+		if err := run.Sleep(ctx, min(wait, l.interval())); err != nil {
 			return fmt.Errorf("a new ID space is usable only after Config.Reserve, %v: %w", l.reserve, err)
 		}
 	}
@@ -104,9 +104,9 @@ func (l *lease) untilFloor() (time.Duration, error) {
 
 // keep renews the lease until ctx ends.
 func (l *lease) keep(ctx context.Context) {
-	retry := backoff.Policy{Min: l.interval() / 10, Max: l.interval()}
+	retry := run.Backoff{Min: l.interval() / 10, Max: l.interval()}
 	failures := 0
-	for pause := l.interval(); backoff.Sleep(ctx, pause) == nil; {
+	for pause := l.interval(); run.Sleep(ctx, pause) == nil; {
 		err := l.renew(ctx)
 		switch {
 		case ctx.Err() != nil:

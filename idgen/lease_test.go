@@ -14,7 +14,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
 	"github.com/redrally/redrally/idgen"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestEachGeneratorHasItsOwnNumberUntilNoneIsLeft(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idgen"
-	"github.com/redrally/redrally/internal/testkit/pgtest"
+	"github.com/redrally/redrally/internal/test/pgtest"
 )
 
 func TestIDsInPostgreSQL(t *testing.T) {

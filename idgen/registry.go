@@ -8,13 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // maxLeasedNodes bounds the registry, and the search for a free number in it.
@@ -37,7 +36,7 @@ func newRegistry(h *pattern.Handle, cfg Config) *registry {
 		h:     h,
 		cfg:   cfg,
 		keys:  []string{h.Keys.Key(keys.IDGenNodes, cfg.Name)},
-		owner: token.New(),
+		owner: keys.NewToken(),
 		nodes: nodes,
 		// A random start keeps the search short, and makes it unlikely that a number
 		// whose lease a failover has forgotten is the next one picked.
@@ -50,8 +49,8 @@ func newRegistry(h *pattern.Handle, cfg Config) *registry {
 func (r *registry) claim(ctx context.Context) (grant, time.Time, error) {
 	layout, bits := r.cfg.layout(), r.cfg.Bits
 	reply, err := r.h.Do(ctx, transport.Eval(transport.Repeatable, claimScript, r.keys,
-		r.owner, argv.Int(r.node), argv.Int(r.nodes),
-		argv.Int(layout.epoch), argv.Int(layout.end()), argv.Millis(r.cfg.Reserve),
+		r.owner, lua.Int(r.node), lua.Int(r.nodes),
+		lua.Int(layout.epoch), lua.Int(layout.end()), lua.Millis(r.cfg.Reserve),
 		"Epoch", formatTime(layout.epoch),
 		"Bits", fmt.Sprintf("%d/%d/%d", bits.Time, bits.Node, bits.Sequence),
 		"Reserve", r.cfg.Reserve.String(),
@@ -85,6 +84,6 @@ func (r *registry) explain(err error) error {
 // the number idle until its old ceiling.
 func (r *registry) release(ctx context.Context, last int64) error {
 	_, err := r.h.CleanUp(ctx, transport.Eval(transport.Repeatable, releaseScript, r.keys,
-		r.owner, argv.Int(r.node), argv.Int(last)))
+		r.owner, lua.Int(r.node), lua.Int(last)))
 	return err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idgen"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // tenure is a range of milliseconds that a claimant may stamp on a node number.

@@ -3,7 +3,7 @@ package idgen
 import (
 	"embed"
 
-	"github.com/redrally/redrally/internal/lua"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 //go:embed scripts/*.lua

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -187,7 +187,7 @@ func (s *Sequence) startFetch() *fetch {
 func (s *Sequence) run(ctx context.Context, f *fetch) {
 	block, err := Block{}, errSourceExited
 	defer func() { s.settle(ctx, f, block, err) }() // deferred for the sake of runtime.Goexit
-	err = guard.Call(func() (err error) {
+	err = run.Call(func() (err error) {
 		block, err = s.source(ctx, s.cfg.BlockSize)
 		return err
 	})

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Snowflake mints strictly increasing IDs. Make one for each process and share it:

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/uuid7"
+	"github.com/redrally/redrally/idgen/internal/uuid7"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // UUID is a UUID of any version. It converts to and from other packages' types

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 )
 

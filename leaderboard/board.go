@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 //go:embed scripts/*.lua
@@ -79,7 +78,7 @@ func open(c *redrally.Client, cfg Config) (*pattern.Handle, Config, error) {
 func newBoard(h *pattern.Handle, cfg Config, names []string, season string) *Board {
 	b := &Board{
 		h: h, cfg: cfg, encoding: newEncoding(cfg), keys: names, settings: cfg.stored() + " " + season,
-		args: []string{cfg.stored(), argv.Int(cfg.DedupWindow.Microseconds()), argv.Flag(cfg.Ties == TiesShared), season},
+		args: []string{cfg.stored(), lua.Int(cfg.DedupWindow.Microseconds()), lua.Flag(cfg.Ties == TiesShared), season},
 		from: time.Unix(0, 0).UTC(), until: time.UnixMicro(exactLimit).UTC(),
 		reads: readScripts{statusScript, rangeScript},
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // Order says which values rank first.

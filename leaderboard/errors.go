@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 var (

@@ -14,10 +14,10 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 )
 

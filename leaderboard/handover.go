@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var (
@@ -22,7 +21,7 @@ var (
 const seasonsPerList = 100
 
 // runPause is jittered so that servers that started together seldom take the same season.
-var runPause = backoff.Policy{Min: 5 * time.Second, Max: 10 * time.Second}
+var runPause = run.Backoff{Min: 5 * time.Second, Max: 10 * time.Second}
 
 // Run calls [Seasons.HandOver] every 5 to 10 seconds, logging what fails, until ctx
 // ends. It returns nil then, and an error only if the Client has been closed or its
@@ -39,7 +38,7 @@ func (s *Seasons) Run(ctx context.Context, ended func(context.Context, Season) e
 		if err != nil && running.Err() == nil {
 			s.h.Logger().Warn("redrally: handing over seasons failed, and will be tried again", "error", err)
 		}
-		if backoff.Sleep(running, runPause.Delay(1)) == nil {
+		if run.Sleep(running, runPause.Delay(1)) == nil {
 			continue
 		}
 		if ctx.Err() == nil {
@@ -67,7 +66,7 @@ func (s *Seasons) HandOver(ctx context.Context, ended func(context.Context, Seas
 	var failures []error
 	for left := 0; ; { // left counts the seasons that stay due
 		reply, err := s.h.Do(ctx, transport.Eval(transport.Repeatable, listScript, s.keys, s.schedule.stored(),
-			argv.Int((s.cfg.Grace+s.cfg.Retention).Microseconds()), argv.Int(left), argv.Int(seasonsPerList)))
+			lua.Int((s.cfg.Grace+s.cfg.Retention).Microseconds()), lua.Int(left), lua.Int(seasonsPerList)))
 		if err != nil {
 			return errors.Join(append(failures, listError{explain(err, s.schedule.stored())})...)
 		}
@@ -117,10 +116,10 @@ func (s *Seasons) handOver(ctx context.Context, season Season, ended func(contex
 		return ErrRebuilding
 	}
 	if ended != nil {
-		if err := guard.Call(func() error { return ended(ctx, season) }); err != nil {
+		if err := run.Call(func() error { return ended(ctx, season) }); err != nil {
 			return err
 		}
 	}
-	_, err = board.eval(ctx, transport.Repeatable, confirmScript, argv.Int(season.End.UnixMicro()))
+	_, err = board.eval(ctx, transport.Repeatable, confirmScript, lua.Int(season.End.UnixMicro()))
 	return err
 }

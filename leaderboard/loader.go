@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 var (
@@ -94,7 +93,7 @@ func (l *loader) liveBans(ctx context.Context) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		seen := map[string]bool{}
 		for cursor, scansLeft := "0", 2; scansLeft > 0; {
-			page := transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", argv.Int(loadBatch))
+			page := transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", lua.Int(loadBatch))
 			reply, err := l.board.h.Do(ctx, page)
 			if err != nil {
 				yield("", err)
@@ -169,7 +168,7 @@ func (l *loader) flush(ctx context.Context, s *lua.Script) error {
 	if l.weight == 0 {
 		return nil
 	}
-	refusal, err := l.board.eval(ctx, transport.Repeatable, s, slices.Concat([]string{l.id, argv.Int(l.batches)}, l.args)...)
+	refusal, err := l.board.eval(ctx, transport.Repeatable, s, slices.Concat([]string{l.id, lua.Int(l.batches)}, l.args)...)
 	if err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // Limits on a match. Past them the error is [redrally.ErrInvalid].
@@ -68,7 +68,7 @@ func (b *Board) encodeResults(m Match) ([]string, error) {
 		return nil, err
 	}
 	const argsPerResult = 4
-	args := append(make([]string, 0, 1+argsPerResult*len(m.Results)), argv.Int(len(m.Results)))
+	args := append(make([]string, 0, 1+argsPerResult*len(m.Results)), lua.Int(len(m.Results)))
 	for _, r := range m.Results {
 		if err := b.checkResult(r, m.At); err != nil {
 			return nil, err

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Cursor marks a place between two entries, and a direction. It is URL-safe text

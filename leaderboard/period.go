@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/calendar"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/calendar"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const day = 24 * time.Hour
@@ -103,7 +103,7 @@ func (s schedule) at(t time.Time) (Season, error) {
 	for !t.Before(s.turn(n + 1)) {
 		n++
 	}
-	return Season{ID: argv.Int(n + 1), Start: s.turn(n), End: s.turn(n + 1)}, nil
+	return Season{ID: lua.Int(n + 1), Start: s.turn(n), End: s.turn(n + 1)}, nil
 }
 
 // turn returns the moment at which n fixed seasons have passed.

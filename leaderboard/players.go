@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 var (

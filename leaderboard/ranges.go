@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 var rangeScript = script("range")
@@ -34,7 +34,7 @@ func (b *Board) Range(ctx context.Context, from int64, n int) (_ []Entry, err er
 	if from < 1 {
 		return nil, errs.Invalidf("from is %d; positions count from 1", from)
 	}
-	w, err := b.window(ctx, n, scoreRange{}, "index", argv.Int(min(from, exactLimit/2)-1))
+	w, err := b.window(ctx, n, scoreRange{}, "index", lua.Int(min(from, exactLimit/2)-1))
 	return w.entries, err
 }
 
@@ -68,7 +68,7 @@ func (b *Board) window(ctx context.Context, n int, within scoreRange, from ...st
 	if n < 0 || n > maxPage {
 		return window{}, errs.Invalidf("n is %d; it must be from 0 to %d, and All reads any number", n, maxPage)
 	}
-	args := append([]string{argv.Int(n), within.best, within.worst}, from...)
+	args := append([]string{lua.Int(n), within.best, within.worst}, from...)
 	reply, err := b.eval(ctx, transport.Repeatable, b.reads.window, args...)
 	if err != nil {
 		return window{}, err

@@ -7,12 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var (
@@ -81,7 +80,7 @@ func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 		return errs.Invalidf("Source.Matches is nil")
 	}
 
-	owner := token.New()
+	owner := keys.NewToken()
 	defer func() {
 		if err != nil {
 			// If this fails too, the first call after the lease has run out does the same.
@@ -89,7 +88,7 @@ func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 		}
 	}()
 	reply, err := b.eval(ctx, transport.Repeatable, beginScript,
-		owner, argv.Int(rebuildLease.Milliseconds()), argv.Flag(src.Totals != nil))
+		owner, lua.Int(rebuildLease.Milliseconds()), lua.Flag(src.Totals != nil))
 	if err != nil {
 		return err
 	}
@@ -97,12 +96,12 @@ func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 
 	l := &loader{board: b, id: id, source: src}
 	err = b.whileLeased(ctx, id, func(ctx context.Context) error {
-		return guard.Call(func() error { return l.load(ctx, cutoff) })
+		return run.Call(func() error { return l.load(ctx, cutoff) })
 	})
 	if err != nil {
 		return err
 	}
-	_, err = b.commit(ctx, b.request(transport.Repeatable, switchScript, id, argv.Int(l.batches)))
+	_, err = b.commit(ctx, b.request(transport.Repeatable, switchScript, id, lua.Int(l.batches)))
 	return err
 }
 
@@ -113,8 +112,8 @@ func (b *Board) whileLeased(ctx context.Context, id string, work func(context.Co
 	leased, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	renewer.Go(func() {
-		for backoff.Sleep(leased, renewEvery) == nil {
-			_, err := b.eval(leased, transport.Repeatable, renewScript, id, argv.Int(rebuildLease.Milliseconds()))
+		for run.Sleep(leased, renewEvery) == nil {
+			_, err := b.eval(leased, transport.Repeatable, renewScript, id, lua.Int(rebuildLease.Milliseconds()))
 			if errors.Is(err, ErrInterrupted) || errors.Is(err, errs.ErrClosed) {
 				end(err)
 			}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // SeasonsConfig describes a series of boards. Period and Zone are stored with it,

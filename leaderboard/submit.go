@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 var submitScript = script("submit")

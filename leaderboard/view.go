@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // ErrNoBoard means that Redis holds no board of that name, or no such season of it.
@@ -22,7 +23,7 @@ var ErrNoBoard = errors.New("no such board")
 var viewScripts = readScripts{readOnly("status"), readOnly("range")}
 
 func readOnly(name string) *lua.Script {
-	return lua.New("view_"+name+".lua", script("read_only").Source+script(name).Source)
+	return wire.NewScript("view_"+name+".lua", script("read_only").Source+script(name).Source)
 }
 
 // ViewConfig picks a board for [OpenView]. Only Name is required.

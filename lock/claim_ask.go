@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (

@@ -4,15 +4,15 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // cleanUpGrace is how long a call waits for a clean-up that it leaves to the
 // background: enough for a healthy Redis, and little to a caller that has given up.
 const cleanUpGrace = 100 * time.Millisecond
 
-var cleanUpDelay = backoff.Policy{Min: 20 * time.Millisecond, Max: time.Second}
+var cleanUpDelay = run.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
 
 // release ends the lease and returns its loss, or why Redis could not be told yet.
 func (c *claim) release(ctx context.Context) error {
@@ -89,7 +89,7 @@ func (c *claim) insist(ctx context.Context, patience time.Duration) error {
 	defer cancel()
 	for failures := 1; ; failures++ {
 		err := c.surrender(ctx)
-		if !errs.IsOutage(err) || backoff.Sleep(ctx, cleanUpDelay.Delay(failures)) != nil {
+		if !errs.IsOutage(err) || run.Sleep(ctx, cleanUpDelay.Delay(failures)) != nil {
 			return err
 		}
 	}

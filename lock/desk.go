@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // desk is what a Locker and a Semaphore both are: it hands out leases on keys that
@@ -106,5 +106,5 @@ func (d *desk) runHolding(ctx context.Context, t *tenure, release, fn func(conte
 			d.h.Logger().Warn("redrally: a lock was lost before the function that held it returned", "error", loss)
 		}
 	}()
-	return guard.Call(func() error { return fn(t.bind(ctx)) })
+	return run.Call(func() error { return fn(t.bind(ctx)) })
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
-var campaignDelay = backoff.Policy{Min: 50 * time.Millisecond, Max: 2 * time.Second}
+var campaignDelay = run.Backoff{Min: 50 * time.Millisecond, Max: 2 * time.Second}
 
 // Lead runs fn on one server at a time. Call it on every server with the same key: one
 // runs fn while the others queue to take over.

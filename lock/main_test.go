@@ -11,9 +11,9 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/lock"
 )
 

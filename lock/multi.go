@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // MultiLease is the hold on several locks at once. It must be released, also after a

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/connect"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/connect"
 	"github.com/redrally/redrally/lock"
 )
 

@@ -5,10 +5,10 @@ import (
 	"hash/maphash"
 	"sync/atomic"
 
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 var (

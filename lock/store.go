@@ -7,14 +7,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 //go:embed scripts/*.lua
@@ -71,10 +69,10 @@ type watchedGroup struct {
 }
 
 func newStore(h *pattern.Handle, cfg Config, limit int) *store {
-	inbox := token.New()
+	inbox := keys.NewToken()
 	channels := h.Keys.Key(keys.LockGrants, cfg.Name, "")
 	owner := inbox + cfg.Label
-	args := []string{strconv.Itoa(limit), owner, channels, argv.Micros(cfg.TTL), argv.Micros(placeLife(cfg.TTL))}
+	args := []string{strconv.Itoa(limit), owner, channels, lua.Micros(cfg.TTL), lua.Micros(placeLife(cfg.TTL))}
 	group := func(kind transport.Kind, script *lua.Script) transport.Group {
 		return transport.Group{Kind: kind, Script: script, Args: args, MaxWeight: maxMerged}
 	}
@@ -93,7 +91,7 @@ func newStore(h *pattern.Handle, cfg Config, limit int) *store {
 	if limit > 1 {
 		s.templates = append(s.templates, h.Keys.Template(keys.LockHolders, cfg.Name))
 	} else {
-		s.sole = newSole(h, owner, argv.Micros(cfg.TTL))
+		s.sole = newSole(h, owner, lua.Micros(cfg.TTL))
 		s.acquires.shortcut, s.releases.shortcut = &s.sole.acquires, &s.sole.releases
 	}
 	return s
@@ -107,7 +105,7 @@ type ticket struct {
 }
 
 func (s *store) newTicket(key string) ticket {
-	return ticket{key: key, state: []string{s.templates[0].Key(key)}, token: token.New()}
+	return ticket{key: key, state: []string{s.templates[0].Key(key)}, token: keys.NewToken()}
 }
 
 func (s *store) keys(key string) []string {
@@ -145,10 +143,10 @@ func (s *store) acquire(ctx context.Context, t ticket, m mode) (_ standing, stra
 func (s *store) renew(ctx context.Context, t ticket, d time.Duration) (held bool, _ error) {
 	var renewal transport.Request
 	if s.sole != nil {
-		renewal = s.sole.renewals.Call(1, t.state, t.token, argv.Micros(d))
+		renewal = s.sole.renewals.Call(1, t.state, t.token, lua.Micros(d))
 	} else {
 		holders := s.templates[len(s.templates)-1].Key(t.key)
-		renewal = s.renewals.Call(1, []string{t.state[0], holders}, t.token, argv.Micros(d))
+		renewal = s.renewals.Call(1, []string{t.state[0], holders}, t.token, lua.Micros(d))
 	}
 	return wasHeld(s.h.Do(ctx, renewal.Replicated(s.replicas, t.state[0])))
 }
@@ -157,7 +155,7 @@ func (s *store) renew(ctx context.Context, t ticket, d time.Duration) (held bool
 func (s *store) release(ctx context.Context, t ticket, bury bool) (held, stray bool, _ error) {
 	tombstone := ""
 	if bury {
-		tombstone = argv.Micros(tombstoneLife)
+		tombstone = lua.Micros(tombstoneLife)
 	}
 	reply, stray, err := s.send(ctx, &s.releases, t, tombstone, !bury)
 	if err == nil && s.sole != nil {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // StoredLimit tells how many may hold key, for a tool that wants to inspect it without

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/verdict"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
@@ -24,7 +23,7 @@ func (r *Relay) attempt(
 	err := Permanent(claim.Damage)
 	if err == nil {
 		limited, cancel := context.WithTimeout(traced, r.cfg.DeliverTimeout)
-		err = guard.Call(func() error { return deliver(limited, Event(claim.Event)) })
+		err = run.Call(func() error { return deliver(limited, Event(claim.Event)) })
 		cancel()
 	}
 	if err == nil {
@@ -33,19 +32,19 @@ func (r *Relay) attempt(
 	}
 	defer func() { span.End(err) }()
 
-	if _, panicked := errors.AsType[*guard.PanicError](err); panicked {
+	if _, panicked := errors.AsType[*errs.PanicError](err); panicked {
 		r.logger.Error("redrally: the deliver function panicked", "id", claim.Event.ID, "error", err)
 	}
 	if ctx.Err() != nil {
 		span.Status = "canceled"
 		return nil, err
 	}
-	v := verdict.Of(err)
+	v := run.Judge(err)
 	failure := r.failure(claim, v, fmt.Sprint(err)) // which survives a nil pointer's Error method
 	switch {
 	case failure.Park:
 		span.Status = "parked"
-	case v.Kind == verdict.Wait:
+	case v.Kind == run.Wait:
 		span.Status = "outage"
 	default:
 		span.Status = "retry"
@@ -54,15 +53,15 @@ func (r *Relay) attempt(
 }
 
 // failure decides when, if ever, a claim is tried again.
-func (r *Relay) failure(claim *queue.Claim, v verdict.Verdict, reason string) queue.Failure {
+func (r *Relay) failure(claim *queue.Claim, v run.Verdict, reason string) queue.Failure {
 	f := queue.Failure{Seq: claim.Seq, Attempts: claim.Attempts, Reason: reason}
-	policy := backoff.Policy{Min: r.cfg.MinBackoff, Max: r.cfg.MaxBackoff}
-	if v.Kind == verdict.Wait {
+	policy := run.Backoff{Min: r.cfg.MinBackoff, Max: r.cfg.MaxBackoff}
+	if v.Kind == run.Wait {
 		policy.Max = max(policy.Min, min(policy.Max, maxOutageBackoff))
 		f.Delay = policy.Delay(claim.Failures + 1)
 	} else {
 		f.Attempts++
-		f.Park = v.Kind == verdict.GiveUp || f.Attempts >= r.cfg.MaxAttempts
+		f.Park = v.Kind == run.GiveUp || f.Attempts >= r.cfg.MaxAttempts
 		f.Delay = policy.Delay(f.Attempts)
 	}
 	if v.HasDelay {

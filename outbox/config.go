@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/verdict"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
@@ -128,7 +128,7 @@ func (d *dispatcher) giveUpOnOverdue(now time.Time) {
 	for l := range d.lanes {
 		if !l.since.IsZero() && now.Sub(l.since) > limit {
 			reason := fmt.Sprintf("the deliver function did not return within %v", limit)
-			d.fail(l, d.relay.failure(&l.claims[0], verdict.Verdict{Kind: verdict.Retry}, reason))
+			d.fail(l, d.relay.failure(&l.claims[0], run.Verdict{Kind: run.Retry}, reason))
 		}
 	}
 }

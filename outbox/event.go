@@ -3,7 +3,7 @@ package outbox
 import (
 	"time"
 
-	"github.com/redrally/redrally/internal/verdict"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
@@ -40,13 +40,13 @@ type Store interface {
 
 // Permanent marks a delivery's error as one that no retry can mend, so that the
 // event is parked at once. It passes nil through.
-func Permanent(err error) error { return verdict.Permanent(err) }
+func Permanent(err error) error { return run.Permanent(err) }
 
 // RetryAfter marks a delivery's error so that the next try comes after d instead of
 // the usual backoff. It passes nil through.
-func RetryAfter(err error, d time.Duration) error { return verdict.RetryAfter(err, d) }
+func RetryAfter(err error, d time.Duration) error { return run.RetryAfter(err, d) }
 
 // Outage marks a delivery's error as the fault of the destination, not of the event,
 // so that it uses up no attempt. Errors that match redrally.ErrUnavailable or
 // redrally.ErrOutcomeUnknown need no mark. It passes nil through.
-func Outage(err error) error { return verdict.Outage(err) }
+func Outage(err error) error { return run.Outage(err) }

@@ -20,9 +20,9 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/testkit/pgtest"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/pgtest"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/pgxstore"
 	"github.com/redrally/redrally/outbox/sqlstore"

@@ -5,7 +5,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/token"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
@@ -30,7 +30,7 @@ func (r *Relay) pump(ctx context.Context, deliver func(context.Context, Event) e
 	// Work that is under way when ctx ends has stopGrace to finish.
 	work, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	p := &pump{Relay: r, owner: token.New(), dispatcher: newDispatcher(work, ctx.Done(), r, deliver)}
+	p := &pump{Relay: r, owner: keys.NewToken(), dispatcher: newDispatcher(work, ctx.Done(), r, deliver)}
 	grace := time.AfterFunc(maxDuration, abort)
 	defer grace.Stop()
 	defer context.AfterFunc(ctx, func() { grace.Reset(stopGrace) })()
@@ -42,7 +42,7 @@ func (r *Relay) pump(ctx context.Context, deliver func(context.Context, Event) e
 		}
 		p.note(err)
 		if err != nil {
-			_ = backoff.Sleep(ctx, min(reconnect.Delay(p.failures), p.renewal())) // the loop's condition sees the end
+			_ = run.Sleep(ctx, min(reconnect.Delay(p.failures), p.renewal())) // the loop's condition sees the end
 			continue
 		}
 		expectWork = more || p.await(ctx)

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
@@ -26,7 +26,7 @@ const (
 )
 
 // reconnect spaces out tries at a database that is failing.
-var reconnect = backoff.Policy{Min: 50 * time.Millisecond, Max: 2 * time.Second}
+var reconnect = run.Backoff{Min: 50 * time.Millisecond, Max: 2 * time.Second}
 
 // Relay delivers the events of one outbox, and is also the way to inspect and repair
 // it, for which it need not be running. Any number of relays, in any number of
@@ -97,7 +97,7 @@ func (r *Relay) repeat(ctx context.Context, interval time.Duration, chore func(c
 			r.logger.Warn("redrally: outbox upkeep failed and will be tried again", "error", err)
 		}
 		cancel()
-		if backoff.Sleep(ctx, interval) != nil {
+		if run.Sleep(ctx, interval) != nil {
 			return
 		}
 	}
@@ -130,7 +130,7 @@ func (r *Relay) listen(ctx context.Context) {
 		if failures++; failures == 1 && ctx.Err() == nil {
 			r.logger.Warn("redrally: the relay cannot listen, and relies on polling until it can", "error", err)
 		}
-		_ = backoff.Sleep(ctx, reconnect.Delay(failures)) // the loop's condition sees the end
+		_ = run.Sleep(ctx, reconnect.Delay(failures)) // the loop's condition sees the end
 	}
 }
 

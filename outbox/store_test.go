@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/testkit/pgtest"
+	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/pgxstore"
 	"github.com/redrally/redrally/outbox/sqlstore"

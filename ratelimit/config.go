@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (

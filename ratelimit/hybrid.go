@@ -7,7 +7,7 @@ import (
 
 	"github.com/maypok86/otter/v2"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // stocks holds the tokens that a [Hybrid] has taken from Redis.

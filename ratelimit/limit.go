@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // These bounds keep every figure in the scripts exact in a double.

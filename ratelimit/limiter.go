@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // Limiter applies a set of limits to any number of keys, each counted on its own.

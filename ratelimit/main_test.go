@@ -11,8 +11,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/ratelimit"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // degrade applies the outage policy to a demand that failed with err.

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const (
@@ -52,7 +52,7 @@ func newRule(limit Limit, member string) rule {
 	}
 	r.label = shortDuration(r.length)
 	if r.ticks > 1 {
-		r.label += "/" + argv.Int(r.ticks)
+		r.label += "/" + lua.Int(r.ticks)
 	}
 	return r
 }
@@ -64,10 +64,10 @@ func shortDuration(n int64) string {
 		size time.Duration
 	}{{"h", time.Hour}, {"m", time.Minute}, {"s", time.Second}, {"ms", time.Millisecond}} {
 		if size := unit.size.Microseconds(); n%size == 0 {
-			return argv.Int(n/size) + unit.name
+			return lua.Int(n/size) + unit.name
 		}
 	}
-	return argv.Int(n) + "us"
+	return lua.Int(n) + "us"
 }
 
 // plan is the rules that pass or fail together. It never changes once made.
@@ -113,7 +113,7 @@ func newPlan(space keys.Space, name string, rules []rule) (*plan, error) {
 	p := &plan{rules: rules, templates: make([]keys.Template, len(rules))}
 	for i, r := range rules {
 		p.templates[i] = space.Template(r.family, name)
-		p.text += " " + r.letter + ":" + strconv.Itoa(r.quota) + ":" + argv.Int(r.length) + ":" + argv.Int(r.ticks)
+		p.text += " " + r.letter + ":" + strconv.Itoa(r.quota) + ":" + lua.Int(r.length) + ":" + lua.Int(r.ticks)
 		p.members += strconv.Itoa(len(r.member)) + ":" + r.member
 		if r.algorithm == slidingLog {
 			p.weight += logWeight

@@ -6,9 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // maxRunWeight keeps one run of a script to about a millisecond.
@@ -66,7 +65,7 @@ func (l *Limiter) askRedis(ctx context.Context, key string, d demand) (verdict, 
 // decideArg returns a call's argument to decide.lua.
 func (p *plan) decideArg(action string, d demand) string {
 	return action + " " + strconv.Itoa(d.cost) + " " + strconv.Itoa(max(d.cost, d.upTo)) + " " +
-		argv.Int(microseconds(d.patience)) + p.text
+		lua.Int(microseconds(d.patience)) + p.text
 }
 
 // fitsTake reports whether take.lua can serve the rule.
@@ -75,7 +74,7 @@ func (r *rule) fitsTake() bool {
 }
 
 func (r *rule) takeArgs(cost int) []string {
-	return []string{argv.Int(int64(cost)*r.length) + " " + argv.Int(int64(r.quota)*r.length) + " " + argv.Int(r.ticks)}
+	return []string{lua.Int(int64(cost)*r.length) + " " + lua.Int(int64(r.quota)*r.length) + " " + lua.Int(r.ticks)}
 }
 
 // takeVerdict works out what a reply of take.lua implies.

@@ -3,7 +3,7 @@ package ratelimit
 import (
 	"slices"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // WithLimits returns a view of l that applies other limits in place of

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Wait is [Limiter.WaitN] with a cost of 1.

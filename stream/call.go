@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var (
@@ -145,7 +145,7 @@ func (s *session) execute(c *call) outcome {
 	defer cancel()
 
 	var result outcome
-	panicked := guard.Call(func() error {
+	panicked := run.Call(func() error {
 		// An error's methods are the user's code too.
 		result = s.judge(c, s.handle(ctx, c.tasks))
 		return nil

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const deadLetterPage = 64
@@ -73,7 +73,7 @@ func (s *Stream) changeDead(
 ) (count int, err error) {
 	walkErr := s.walkDead(ctx, group, func(p *partition, page []DeadLetter) bool {
 		var ids []string
-		err = guard.Call(func() error {
+		err = run.Call(func() error {
 			for _, letter := range page {
 				if match == nil || match(letter) {
 					ids = append(ids, letter.entryID)

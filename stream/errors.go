@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/verdict"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var (
@@ -25,18 +25,18 @@ var (
 
 // Permanent marks a handler's error as one that no retry can mend: the message
 // becomes a dead letter at once. Permanent(nil) is nil.
-func Permanent(err error) error { return verdict.Permanent(err) }
+func Permanent(err error) error { return run.Permanent(err) }
 
 // RetryAfter marks a handler's error so that the next attempt comes after d, in
 // place of the backoff. The attempt counts, unless err is an outage.
 // RetryAfter(nil, d) is nil, which finishes the message.
-func RetryAfter(err error, d time.Duration) error { return verdict.RetryAfter(err, d) }
+func RetryAfter(err error, d time.Duration) error { return run.RetryAfter(err, d) }
 
 // Outage marks a handler's error as the fault of something it depends on: the
 // message is retried with backoff for as long as it takes, and uses up no attempt.
 // Errors that match [redrally.ErrUnavailable] or [redrally.ErrOutcomeUnknown] need
 // no mark. Outage(nil) is nil.
-func Outage(err error) error { return verdict.Outage(err) }
+func Outage(err error) error { return run.Outage(err) }
 
 // explain turns the refusals that several scripts share into the package's errors.
 func explain(err error) error {

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // This file is the Go side of exchange.lua.
@@ -115,7 +115,7 @@ func (f *feed) encode(r *request) transport.Request {
 	}
 	args := make([]string, 0, len(s.args)+fixedArgs+len(r.reports))
 	args = append(append(args, s.args...),
-		strconv.Itoa(f.sequence), f.start, r.tenure, argv.Flag(r.active), argv.Flag(r.beat), r.cursor, argv.Flag(r.claim),
+		strconv.Itoa(f.sequence), f.start, r.tenure, lua.Flag(r.active), lua.Flag(r.beat), r.cursor, lua.Flag(r.claim),
 		strconv.Itoa(room), strconv.Itoa(r.mostRetries), strconv.Itoa(r.mostNew), f.term, strconv.Itoa(f.answered), "")
 	first := len(args)
 	for _, item := range r.reports {

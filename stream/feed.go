@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pubsub"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	exchangeBackoff = backoff.Policy{Min: 20 * time.Millisecond, Max: time.Second}
+	exchangeBackoff = run.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
 
 	errVanished = errs.DataLostf("an unfinished entry was removed from the stream by someone else, and is lost")
 	errCrashed  = errors.New("a message that kept crashing its worker is now a dead letter")
@@ -76,7 +76,7 @@ func (s *session) newFeed(p *partition) *feed {
 	}
 	scope := s.stream.groupScope(p, s.cfg.Group)
 	scope.args = append(scope.args,
-		s.name, mode, argv.Millis(s.cfg.ClaimAfter), strconv.Itoa(s.cfg.MaxAttempts), argv.Flag(s.stream.cfg.RedisKey != ""))
+		s.name, mode, lua.Millis(s.cfg.ClaimAfter), strconv.Itoa(s.cfg.MaxAttempts), lua.Flag(s.stream.cfg.RedisKey != ""))
 	return &feed{
 		s: s, partition: p, scope: scope, wake: make(chan struct{}, 1), start: position(s.cfg.StartAt),
 		tasks: map[string]*task{}, assigned: !s.cfg.Ordered,
@@ -294,7 +294,7 @@ func (f *feed) report(r report) {
 }
 
 func (f *feed) retry(t *task, r record, delay time.Duration) {
-	f.report(report{task: t, verb: verbRetry, state: r.text(notRunning), detail: argv.Micros(delay)})
+	f.report(report{task: t, verb: verbRetry, state: r.text(notRunning), detail: lua.Micros(delay)})
 }
 
 // assign works out from the live members whether the partition is this session's.

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -21,9 +21,9 @@ const (
 // keepHouse trims the stream, removes idle consumers and reports gauges, until ctx
 // ends.
 func (s *session) keepHouse(ctx context.Context) {
-	for backoff.Sleep(ctx, min(housekeepingEvery, s.cfg.ClaimAfter)) == nil {
+	for run.Sleep(ctx, min(housekeepingEvery, s.cfg.ClaimAfter)) == nil {
 		_, trimErr := s.stream.trim(ctx, min(s.cfg.ClaimAfter, longestPatience))
-		tidyErr := s.stream.forGroup(ctx, s.cfg.Group, transport.Repeatable, tidyScript, argv.Millis(s.cfg.ClaimAfter))
+		tidyErr := s.stream.forGroup(ctx, s.cfg.Group, transport.Repeatable, tidyScript, lua.Millis(s.cfg.ClaimAfter))
 		err := errors.Join(trimErr, tidyErr, s.reportGauges(ctx))
 		// The feeds speak for outages.
 		if err != nil && ctx.Err() == nil && (!errs.IsOutage(err) || errors.Is(err, errs.ErrDataLost)) {
@@ -69,7 +69,7 @@ func (s *Stream) trim(ctx context.Context, patience time.Duration) (removed int6
 	}
 	steps := make([]transport.Request, len(s.partitions))
 	for i, p := range s.partitions {
-		steps[i] = p.eval(transport.Repeatable, trimScript, argv.Millis(s.cfg.Retention), argv.Millis(patience))
+		steps[i] = p.eval(transport.Repeatable, trimScript, lua.Millis(s.cfg.Retention), lua.Millis(patience))
 	}
 	for len(steps) > 0 {
 		var again []transport.Request

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/fields"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (
@@ -142,7 +142,7 @@ func (e *entry) set(name, value string) {
 
 // unpack sets the fields in a packed value, or keeps the value if it has none.
 func (e *entry) unpack(packed string) {
-	r := fields.NewReader(packed)
+	r := codec.NewFieldReader(packed)
 	for name, value := r.Text(), r.Text(); r.Err() == nil; name, value = r.Text(), r.Text() {
 		e.set(name, value)
 	}

@@ -5,8 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/verdict"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const maxReasonBytes = 8 << 10
@@ -45,15 +44,15 @@ func (s *session) judge(c *call, err error) outcome {
 	if c.ctx.Err() != nil {
 		return outcome{kind: interrupted, err: err}
 	}
-	v, before := verdict.Of(err), c.record
-	policy := backoff.Policy{Min: s.cfg.MinBackoff, Max: s.cfg.MaxBackoff}
+	v, before := run.Judge(err), c.record
+	policy := run.Backoff{Min: s.cfg.MinBackoff, Max: s.cfg.MaxBackoff}
 	result := outcome{kind: failed, err: err, record: record{attempts: before.attempts + 1, stored: true}}
 	switch {
-	case v.Kind == verdict.Wait:
+	case v.Kind == run.Wait:
 		result.kind = postponed
 		result.record = record{attempts: before.attempts, outages: before.outages + 1, stored: true}
 		result.delay = policy.Delay(result.record.outages)
-	case v.Kind == verdict.Retry && result.record.attempts < s.cfg.MaxAttempts:
+	case v.Kind == run.Retry && result.record.attempts < s.cfg.MaxAttempts:
 		result.delay = policy.Delay(result.record.attempts)
 	case len(c.tasks) == 1:
 		result.kind, result.reason = buried, err.Error()

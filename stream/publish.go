@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const (
@@ -33,7 +33,7 @@ func (s *Stream) Publish(ctx context.Context, m Message) (id string, err error) 
 // PublishAfter is [Stream.Publish] for a message that no group sees until delay has
 // passed on Redis's clock. It takes its place in its key's order only then.
 func (s *Stream) PublishAfter(ctx context.Context, m Message, delay time.Duration) (id string, err error) {
-	return s.publish(ctx, m, timing{text: "after " + argv.Micros(delay), ahead: delay})
+	return s.publish(ctx, m, timing{text: "after " + lua.Micros(delay), ahead: delay})
 }
 
 // PublishAt is [Stream.PublishAfter] for a time. One in the past means now.
@@ -143,7 +143,7 @@ func (s *Stream) prepare(ctx context.Context, m Message) (outgoing, error) {
 	out := outgoing{Message: m, dedup: m.ID != ""}
 	out.Fields = s.h.Inject(ctx, m.Fields)
 	if !out.dedup {
-		out.ID = token.New()
+		out.ID = keys.NewToken()
 	}
 	return out, nil
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pubsub"
-	"github.com/redrally/redrally/internal/token"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 const (
@@ -83,7 +83,7 @@ func (w *Worker) run(ctx context.Context, batchSize int, handle func(context.Con
 // consumerName sorts by age, so that a newcomer does not reshuffle every partition.
 func consumerName() string {
 	host, _ := os.Hostname() // only a help to people
-	return fmt.Sprintf("%011x-%s-%s", time.Now().UnixMilli(), cmp.Or(host, "unknown"), token.New()[:10])
+	return fmt.Sprintf("%011x-%s-%s", time.Now().UnixMilli(), cmp.Or(host, "unknown"), keys.NewToken()[:10])
 }
 
 func (s *session) run(ctx context.Context) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 // Stats describes a stream, over all its partitions.

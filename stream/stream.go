@@ -10,12 +10,11 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 const (
@@ -176,7 +175,7 @@ func (s *Stream) newPartition(index int) *partition {
 	p.args = []string{strconv.Itoa(s.cfg.Partitions), s.channel, strconv.Itoa(index)}
 	p.seen = space.Template(keys.StreamSeen, name, p.tag)
 
-	args := slices.Concat(p.args, []string{strconv.Itoa(s.cfg.MaxBacklog), argv.Millis(s.cfg.DedupWindow)})
+	args := slices.Concat(p.args, []string{strconv.Itoa(s.cfg.MaxBacklog), lua.Millis(s.cfg.DedupWindow)})
 	publisher := func(kind transport.Kind) *transport.Group {
 		return &transport.Group{Kind: kind, Script: publishScript, Keys: p.keys, Args: args, MaxWeight: maxMergedMessages}
 	}

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // blockFor is short because a cancelled read keeps its connection until it is over.
@@ -48,7 +48,7 @@ func (s *session) block(ctx context.Context) {
 				return
 			}
 		}
-		reply, err := s.stream.h.Block(ctx, blockFor, key, "XREAD", "COUNT", "1", "BLOCK", argv.Millis(blockFor), "STREAMS", key, after)
+		reply, err := s.stream.h.Block(ctx, blockFor, key, "XREAD", "COUNT", "1", "BLOCK", lua.Millis(blockFor), "STREAMS", key, after)
 		if err != nil {
 			after = "" // the feed meets the same trouble, and says when it is over
 		} else if len(reply.Items) > 0 {

@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/benchmarks/internal/compare"
-	"github.com/redrally/redrally/internal/testkit/proc"
+	"github.com/redrally/redrally/internal/test/proc"
 )
 
 var (

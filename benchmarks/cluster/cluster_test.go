@@ -13,7 +13,7 @@ import (
 	"github.com/redrally/redrally/benchmarks/internal/work"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/rueidisdriver"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/test/redisproc"
 )
 
 func clients(b *testing.B, cluster *redisproc.Cluster) (onGoRedis, onRueidis *redrally.Client) {

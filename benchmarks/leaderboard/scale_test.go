@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/benchmarks/internal/compare"
-	"github.com/redrally/redrally/internal/testkit/pgtest"
+	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/leaderboard"
 )
 

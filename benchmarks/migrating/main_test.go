@@ -8,8 +8,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
 )
 
 // sideBySide returns a go-redis client of an empty server, and a Client that borrows it.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/benchmarks/internal/compare"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // BenchmarkIncr is the floor under every pattern: what one trivial command costs.

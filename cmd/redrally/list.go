@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/scan"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/scan"
 )
 
 // keysOf scans for the keys of some families in the client's own namespace, and calls

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/scan"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/scan"
 	"github.com/redrally/redrally/lock"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/pgtest"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/pgtest"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestMain(m *testing.M) { redistest.Main(m, pgtest.Stop, func() { stopCluster() }) }

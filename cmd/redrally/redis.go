@@ -14,8 +14,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // connect returns a Client for the prefix and tenant, on whichever topology the URL leads to.

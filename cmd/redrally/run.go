@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/leaderboard"
 	"github.com/redrally/redrally/stream"
 )

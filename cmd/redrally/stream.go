@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/keys"
+	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/stream"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/test/redisproc"
 )
 
 func TestWrongUsageIsExplainedBeforeAnyConnection(t *testing.T) {

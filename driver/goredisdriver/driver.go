@@ -7,8 +7,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/connect"
-	"github.com/redrally/redrally/internal/wire/goredis"
+	"github.com/redrally/redrally/internal/engine/wire/goredis"
+	"github.com/redrally/redrally/internal/kit/connect"
 )
 
 // New returns a Client that borrows rdb, which it never closes or reconfigures.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
 )
 
 var (

@@ -17,10 +17,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/connect"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/memredis"
-	"github.com/redrally/redrally/internal/wire/goredis"
+	"github.com/redrally/redrally/internal/engine/memredis"
+	"github.com/redrally/redrally/internal/engine/wire/goredis"
+	"github.com/redrally/redrally/internal/kit/connect"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // poolSize leaves room for the blocking reads of many workers.

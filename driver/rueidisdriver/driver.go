@@ -7,8 +7,8 @@ import (
 	"github.com/redis/rueidis"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/connect"
-	driver "github.com/redrally/redrally/internal/wire/rueidis"
+	driver "github.com/redrally/redrally/internal/engine/wire/rueidis"
+	"github.com/redrally/redrally/internal/kit/connect"
 )
 
 // New returns a Client that borrows rdb, which it never closes or reconfigures.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestABoardKeepsEachPlayersBest(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
 	"github.com/redrally/redrally/game/feed"
-	"github.com/redrally/redrally/internal/testkit/pgtest"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/pgtest"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/test/redisproc"
 )
 
 func TestTheREADMEShowsThisProgramAndItCountsOnce(t *testing.T) {

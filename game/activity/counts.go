@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/calendar"
+	"github.com/redrally/redrally/internal/kit/calendar"
 )
 
 // counter is a HyperLogLog of players.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/activity"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // weekend is the visits of two players who joined on Friday 1 March.

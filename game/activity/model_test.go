@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/game/activity"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/calendar"
+	"github.com/redrally/redrally/internal/kit/calendar"
 )
 
 // Calendar returns the days on which a player was active, from one day to another, both

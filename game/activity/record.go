@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redrally/redrally/internal/calendar"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/calendar"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Visit is a sign that a player was active, such as a login.

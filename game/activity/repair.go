@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/calendar"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/calendar"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // MarkRepaired ends [redrally.ErrDataLost] for the counts that depend only on the visits

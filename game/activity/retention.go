@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Retention says how many of one day's new players came back on a later day. Both counts

@@ -10,9 +10,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/fields"
-	"github.com/redrally/redrally/internal/token"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 // Limits in bytes.
@@ -52,7 +52,7 @@ const nonceLen = 11
 var cursorSyntax = regexp.MustCompile(`^(0|[1-9]\d{0,14})\.[\w-]{` + strconv.Itoa(nonceLen) + `}$`)
 
 // newNonce returns the random part of a cursor.
-func newNonce() string { return token.New()[:nonceLen] }
+func newNonce() string { return keys.NewToken()[:nonceLen] }
 
 func (c Cursor) validate() error {
 	if c != "" && !cursorSyntax.MatchString(string(c)) {
@@ -90,7 +90,7 @@ func (m Message) validate() error {
 }
 
 func (m Message) encode() string {
-	var w fields.Writer
+	var w codec.FieldWriter
 	w.Text(m.ID)
 	w.Text(m.Type)
 	w.Text(m.Data)
@@ -113,7 +113,7 @@ func parseRecord(record string) (*step, error) {
 	cursor, rest, _ := strings.Cut(rest, " ")
 	at, rest, _ := strings.Cut(rest, " ")
 	micros, err := strconv.ParseInt(at, 10, 64)
-	r := fields.NewReader(rest)
+	r := codec.NewFieldReader(rest)
 	message := Message{ID: r.Text(), Type: r.Text(), Data: r.Text()}
 	if err != nil || r.Err() != nil {
 		return nil, errRecord

@@ -8,13 +8,12 @@ import (
 	"sync"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 var (
@@ -62,8 +61,8 @@ func New(c *redrally.Client, cfg Config) (*Feed, error) {
 		window:   h.Keys.Template(keys.FeedWindow, cfg.Name),
 		news:     h.Keys.Template(keys.FeedNews, cfg.Name),
 		size:     strconv.Itoa(cfg.MaxSize),
-		ttl:      argv.Millis(cfg.TTL),
-		dedupTTL: argv.Micros(cfg.DedupWindow),
+		ttl:      lua.Millis(cfg.TTL),
+		dedupTTL: lua.Micros(cfg.DedupWindow),
 		backlog:  cfg.MaxBacklog,
 		tails:    map[string]*tail{},
 	}, nil

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
 )
 
 // Follow yields the events that come after a cursor, oldest first, and then each new one

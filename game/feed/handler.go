@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // GapType is the type of the server-sent event that stands for [ErrGap].
@@ -71,14 +71,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var channel string
-	err := guard.Call(func() (err error) {
+	err := run.Call(func() (err error) {
 		channel, err = h.cfg.Channel(r)
 		return err
 	})
 	cursor := Cursor(cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("cursor")))
 	invalid := cmp.Or(checkChannel(channel), cursor.validate())
 
-	switch _, panicked := errors.AsType[*guard.PanicError](err); {
+	switch _, panicked := errors.AsType[*errs.PanicError](err); {
 	case panicked:
 		h.feed.h.Logger().Error("redrally: HandlerConfig.Channel panicked", "error", err)
 		http.Error(w, "internal error", http.StatusInternalServerError)

@@ -19,8 +19,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/feed"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func theChannel(*http.Request) (string, error) { return channel, nil }

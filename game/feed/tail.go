@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/pubsub"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // maxInbox bounds the news that waits for a tail. What overflows is read from the window.
@@ -16,8 +16,8 @@ const maxInbox = 4096
 
 var (
 	// recheck spaces the reads that cover lost news and keep an idle channel alive.
-	recheck = backoff.Policy{Min: 5 * time.Second, Max: 10 * time.Second}
-	retry   = backoff.Policy{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+	recheck = run.Backoff{Min: 5 * time.Second, Max: 10 * time.Second}
+	retry   = run.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 )
 
 // tail watches one channel for all of a Feed's followers of it. It takes events from

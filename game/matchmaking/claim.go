@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // loadStep is how many tickets one command reads.
@@ -34,9 +34,9 @@ func (m *Matcher) claim(ctx context.Context) (*claim, error) {
 	from := m.sweep
 	m.mu.Unlock()
 
-	c := &claim{token: token.New()}
+	c := &claim{token: keys.NewToken()}
 	reply, err := m.pool.do(ctx, transport.Eval(transport.Repeatable, claimScript, m.keys,
-		m.cfg.Mode, c.token, argv.Millis(m.cfg.Lease), strconv.Itoa(m.cfg.BatchSize),
+		m.cfg.Mode, c.token, lua.Millis(m.cfg.Lease), strconv.Itoa(m.cfg.BatchSize),
 		strconv.FormatInt(from.anchors, 10), strconv.FormatInt(from.rest, 10)))
 	if err != nil {
 		return c, err

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // maxInFlight bounds the matches of one pass that are being assigned or committed.
@@ -25,7 +25,7 @@ type lineup [][]string
 // match makes what matches it can of a claim. leased is ctx, cut short at the lease's end.
 func (m *Matcher) match(ctx, leased context.Context, c *claim) ([]Match, error) {
 	var proposals []Proposal
-	err := guard.Call(func() (err error) {
+	err := run.Call(func() (err error) {
 		proposals, err = m.cfg.Propose(leased, c.tickets)
 		return err
 	})
@@ -84,7 +84,7 @@ func (c *claim) check(proposals []Proposal) ([]lineup, error) {
 func (m *Matcher) commit(ctx, leased context.Context, c *claim, teams lineup) (_ Match, err error) {
 	ctx, span := m.pool.h.Begin(ctx, "commit")
 	defer func() { span.End(err) }()
-	id := token.New()
+	id := keys.NewToken()
 	assignment, err := m.assign(leased, id, c, teams)
 	if err != nil {
 		return Match{}, err
@@ -114,7 +114,7 @@ func (m *Matcher) assign(leased context.Context, id string, c *claim, teams line
 	if err != nil {
 		return "", err
 	}
-	err = guard.Call(func() (err error) {
+	err = run.Call(func() (err error) {
 		assignment, err = m.cfg.Assign(leased, match)
 		return err
 	})

@@ -13,8 +13,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/matchmaking"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestMain(m *testing.M) {

@@ -3,7 +3,7 @@ package matchmaking
 import (
 	"slices"
 
-	"github.com/redrally/redrally/internal/fields"
+	"github.com/redrally/redrally/internal/kit/codec"
 )
 
 const (
@@ -41,7 +41,7 @@ func (m Match) ticket(id string) Ticket {
 
 // describe returns the stored form of a match of the claim's tickets.
 func (c *claim) describe(teams lineup, assignment string) string {
-	var w fields.Writer
+	var w codec.FieldWriter
 	w.Text(assignment)
 	w.Int(c.at)
 	w.Int(int64(len(teams)))
@@ -56,7 +56,7 @@ func (c *claim) describe(teams lineup, assignment string) string {
 }
 
 func parseMatch(id, description string) (Match, error) {
-	r := fields.NewReader(description)
+	r := codec.NewFieldReader(description)
 	m := Match{ID: id, Assignment: r.Text()}
 	claimedAt := r.Int()
 	m.Teams = make([][]Ticket, r.Count())

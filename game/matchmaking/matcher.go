@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -168,7 +168,7 @@ func (m *Matcher) pass(ctx context.Context) (matches []Match, more bool, err err
 	err = errors.Join(err, m.release(ctx, c))
 	if m.cfg.OnMatch != nil {
 		for _, match := range matches {
-			err = errors.Join(err, guard.Call(func() error {
+			err = errors.Join(err, run.Call(func() error {
 				m.cfg.OnMatch(ctx, match)
 				return nil
 			}))

@@ -15,7 +15,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/matchmaking"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestTheWindowWidensWithWaiting(t *testing.T) {

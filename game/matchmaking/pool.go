@@ -9,14 +9,12 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 var (
@@ -93,8 +91,8 @@ func New(c *redrally.Client, cfg Config) (*Pool, error) {
 		claims:    h.Keys.Template(keys.MatchmakingClaims, cfg.Name),
 		arrivals:  h.Keys.Template(keys.MatchmakingArrivals, cfg.Name),
 		outcome:   h.Keys.Template(keys.MatchmakingOutcome, cfg.Name),
-		ticketTTL: argv.Micros(cfg.TicketTTL),
-		matchTTL:  argv.Micros(cfg.MatchTTL),
+		ticketTTL: lua.Micros(cfg.TicketTTL),
+		matchTTL:  lua.Micros(cfg.MatchTTL),
 		capacity:  strconv.Itoa(cfg.MaxTickets),
 	}, nil
 }
@@ -114,7 +112,7 @@ func (p *Pool) Enqueue(ctx context.Context, r Request) (_ Ticket, err error) {
 }
 
 func (p *Pool) enqueue(ctx context.Context, r Request) (Ticket, error) {
-	id := token.New()
+	id := keys.NewToken()
 	reply, err := p.eval(ctx, enqueueScript, id, r.encode(), p.ticketTTL, p.capacity, p.arrivals.Key(r.Mode))
 	switch code, _ := wire.Reason(err); {
 	case code == "FULL":

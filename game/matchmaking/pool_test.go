@@ -12,8 +12,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/matchmaking"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestAPlayerHasOneTicket(t *testing.T) {

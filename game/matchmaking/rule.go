@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Rule matches by skill, oldest ticket first. The defaults suit one against one on a

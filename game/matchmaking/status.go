@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var (
 	// recheck spaces the reads that cover a lost Pub/Sub message.
-	recheck = backoff.Policy{Min: 5 * time.Second, Max: 10 * time.Second}
-	retry   = backoff.Policy{Min: 100 * time.Millisecond, Max: 5 * time.Second}
+	recheck = run.Backoff{Min: 5 * time.Second, Max: 10 * time.Second}
+	retry   = run.Backoff{Min: 100 * time.Millisecond, Max: 5 * time.Second}
 )
 
 // Status is where a player stands.

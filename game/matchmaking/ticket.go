@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/fields"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (
@@ -86,7 +86,7 @@ func (r Request) repeats(other Request) bool {
 }
 
 func (r Request) encode() string {
-	var w fields.Writer
+	var w codec.FieldWriter
 	w.Text(r.Mode)
 	w.Int(int64(len(r.Players)))
 	for _, player := range r.Players {
@@ -134,7 +134,7 @@ func parseTicket(id, record string, now int64) (stored, error) {
 	if t.state == waiting && expires <= now {
 		t.state = expired
 	}
-	r := fields.NewReader(record)
+	r := codec.NewFieldReader(record)
 	t.Mode = r.Text()
 	t.Players = make([]string, r.Count())
 	for i := range t.Players {

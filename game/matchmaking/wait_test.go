@@ -13,7 +13,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
 	"github.com/redrally/redrally/game/matchmaking"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestPlayersWaitForTheirMatchAndCanReadItAgain(t *testing.T) {

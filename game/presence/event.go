@@ -3,7 +3,7 @@ package presence
 import (
 	"time"
 
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/wire"
 )
 
 // Kind is what an [Event] tells of. Ignore kinds that you do not know.

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // CountOnline returns how many players are online.

@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 //go:embed scripts/*.lua
@@ -51,7 +50,7 @@ func newShard(space keys.Space, cfg Config, channel string, index int) *shard {
 	}
 	s.heartbeats = &transport.Group{
 		Kind: transport.Once, Script: heartbeatScript, MaxWeight: 100, Keys: s.keys,
-		Args: slices.Concat(s.args, []string{argv.Micros(cfg.TTL), argv.Millis(cfg.Retention), argv.Int(maxDevices)}),
+		Args: slices.Concat(s.args, []string{lua.Micros(cfg.TTL), lua.Millis(cfg.Retention), lua.Int(maxDevices)}),
 	}
 	s.lookups = &transport.Group{Kind: transport.Repeatable, Script: lookupScript, MaxWeight: 100, Keys: s.keys[:1]}
 	return s

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // Tracker records and reports presence. It has no background work, and is safe for
@@ -105,7 +105,7 @@ func (t *Tracker) Disconnect(ctx context.Context, player, device string) (err er
 	s := t.shards[shardOf(player)]
 	request := transport.Eval(transport.Once, disconnectScript,
 		slices.Concat(s.keys, []string{s.seen.Key(player)}),
-		slices.Concat(s.args, []string{argv.Millis(t.config.Retention), player, escape(device)})...)
+		slices.Concat(s.args, []string{lua.Millis(t.config.Retention), player, escape(device)})...)
 	return firstError(t.doAll(ctx, []transport.Request{request}))
 }
 

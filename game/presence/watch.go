@@ -8,19 +8,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/pubsub"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // sweepEvery is how often a watcher looks without being woken: for expiry, which nobody
 // announces, and in case a wake-up was lost.
 const sweepEvery = time.Second
 
-var retryDelay = backoff.Policy{Min: 50 * time.Millisecond, Max: 2 * time.Second}
+var retryDelay = run.Backoff{Min: 50 * time.Millisecond, Max: 2 * time.Second}
 
 var errGap = errors.New("events were missed")
 
@@ -103,7 +102,7 @@ func (w *watcher) session(parent context.Context) error {
 
 	for page := []Event{{Kind: Resync}}; ; {
 		for _, event := range page {
-			if err := guard.Call(func() error { return w.handler(parent, event) }); err != nil {
+			if err := run.Call(func() error { return w.handler(parent, event) }); err != nil {
 				return err
 			}
 			if ctx.Err() != nil {
@@ -171,7 +170,7 @@ func (w *watcher) persist(ctx context.Context, requests ...transport.Request) ([
 				handle.Logger().WarnContext(ctx, "redrally: a watcher is waiting for Redis", "error", err)
 			}
 		}
-		_ = backoff.Sleep(ctx, retryDelay.Delay(failures)) // the loop's condition sees why it failed
+		_ = run.Sleep(ctx, retryDelay.Delay(failures)) // the loop's condition sees why it failed
 	}
 	return nil, context.Cause(ctx)
 }

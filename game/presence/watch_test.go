@@ -12,8 +12,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/presence"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // watch returns the events after the first Resync. The handler waits for each to be taken.

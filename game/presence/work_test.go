@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/game/presence"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // neighbors is crowd for players of one shard, whose calls are merged into few scripts.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func BenchmarkCheck(b *testing.B) {

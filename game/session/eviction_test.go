@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestAnEvictedKeyLogsOutOnePlayerOnEveryDevice(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // ending is one way to stop a token from working.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/faultproxy"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/faultproxy"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestACheckIsOneRequest(t *testing.T) {

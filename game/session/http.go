@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // contextKey keeps apart the sessions of several stores in one request.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // get sends a request with the given two headers through the middleware.

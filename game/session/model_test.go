@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 var modelConfig = session.Config{IdleTimeout: 2 * time.Hour, Lifetime: 4 * time.Hour, MaxDevices: 3}

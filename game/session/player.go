@@ -5,8 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // List returns a player's live sessions, the most recently used first. It does not

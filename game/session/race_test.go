@@ -11,7 +11,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 // race runs work on 16 goroutines, spread over two clients.

@@ -10,17 +10,14 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/argv"
-	"github.com/redrally/redrally/internal/backoff"
-	"github.com/redrally/redrally/internal/codec"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/pattern"
-	"github.com/redrally/redrally/internal/token"
-	"github.com/redrally/redrally/internal/transport"
-	"github.com/redrally/redrally/internal/wire"
+	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 //go:embed scripts/*.lua
@@ -39,7 +36,7 @@ var (
 // maxConflicts is how many races in a row an update may lose.
 const maxConflicts = 100
 
-var conflictDelay = backoff.Policy{Min: time.Millisecond, Max: 50 * time.Millisecond}
+var conflictDelay = run.Backoff{Min: time.Millisecond, Max: 50 * time.Millisecond}
 
 // Store holds sessions whose data is a T. A string or []byte is stored as it is, and
 // any other type as JSON; use struct{} for no data. It is safe for concurrent use.
@@ -88,10 +85,10 @@ func (s *Store[T]) Create(ctx context.Context, login Login[T]) (_ Grant[T], err 
 	}
 
 	// Once, because a second copy that arrived after a logout would undo it.
-	c := newCredential(ownerOf(login.Player), token.New())
+	c := newCredential(ownerOf(login.Player), keys.NewToken())
 	reply, err := s.doReplicated(ctx, c.owner(), transport.Eval(transport.Once, createScript, s.keysOf(c.owner()),
 		c.id(), c.digest(), formatIdentity(login.Player, login.Device), data,
-		argv.Micros(s.config.IdleTimeout), argv.Micros(s.config.Lifetime), strconv.Itoa(s.config.MaxDevices), named))
+		lua.Micros(s.config.IdleTimeout), lua.Micros(s.config.Lifetime), strconv.Itoa(s.config.MaxDevices), named))
 	if err != nil {
 		return Grant[T]{}, err
 	}
@@ -150,7 +147,7 @@ func (s *Store[T]) Update(ctx context.Context, token string, change func(data *T
 		if !conflict {
 			return session, err
 		}
-		if err := backoff.Sleep(ctx, conflictDelay.Delay(conflicts)); err != nil {
+		if err := run.Sleep(ctx, conflictDelay.Delay(conflicts)); err != nil {
 			return Session[T]{}, err
 		}
 	}
@@ -162,7 +159,7 @@ func (s *Store[T]) tryUpdate(ctx context.Context, c credential, change func(*T) 
 	if err != nil {
 		return Session[T]{}, false, err
 	}
-	if err := guard.Call(func() error { return change(&session.Data) }); err != nil {
+	if err := run.Call(func() error { return change(&session.Data) }); err != nil {
 		return Session[T]{}, false, err
 	}
 	data, stored, err := s.encode(session.Data)
@@ -209,7 +206,7 @@ func (s *Store[T]) Rotate(ctx context.Context, token string) (_ Grant[T], err er
 	next := newCredential(old.owner(), old.id())
 	send := func(kind transport.Kind) (wire.Value, error) {
 		return s.doReplicated(ctx, old.owner(), transport.Eval(kind, rotateScript, s.keysOf(old.owner()),
-			old.id(), old.digest(), next.digest(), argv.Micros(s.config.RotationGrace)))
+			old.id(), old.digest(), next.digest(), lua.Micros(s.config.RotationGrace)))
 	}
 
 	// The request is safe to repeat but a call of Rotate is not, since it would make

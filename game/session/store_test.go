@@ -14,7 +14,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestMain(m *testing.M) { redistest.Main(m) }

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/redrally/redrally/internal/core"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
+	"github.com/redrally/redrally/internal/engine/core"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 // commandLists has a line for each pattern: its name, and the commands in its source.

@@ -16,10 +16,10 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/rueidisdriver"
-	"github.com/redrally/redrally/internal/testkit/proc"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
-	"github.com/redrally/redrally/internal/testkit/redistest"
-	"github.com/redrally/redrally/internal/token"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/proc"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/ops/keyspace"
 )
 
@@ -39,7 +39,7 @@ type user struct {
 
 func (d deployment) grant(t *testing.T, cfg keyspace.ACLConfig) user {
 	t.Helper()
-	u := user{d, token.New()}
+	u := user{d, keys.NewToken()}
 	rules, err := keyspace.ACL(cfg)
 	require.NoError(t, err)
 	for _, node := range d.nodes {
@@ -125,7 +125,7 @@ func TestEachPatternRunsUnderItsOwnRules(t *testing.T) {
 
 func runUnderRules(t *testing.T, d deployment, driver redistest.Driver, pattern string, replicas int) {
 	t.Parallel()
-	prefix := token.New()
+	prefix := keys.NewToken()
 	cfg := keyspace.ACLConfig{Patterns: []string{pattern}, Prefix: prefix, WaitReplicas: replicas > 0}
 	if pattern == "stream" {
 		cfg.StreamKeys = []string{"theirs[*]" + prefix}

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/keys"
-	"github.com/redrally/redrally/internal/lua"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/ops/keyspace"
 )
 
@@ -95,7 +95,7 @@ func TestCommandListsMatchTheSource(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, want, string(have), "run: go generate ./ops/keyspace")
 
-	barrier, err := os.ReadFile("../../internal/transport/barrier.lua")
+	barrier, err := os.ReadFile("../../internal/engine/transport/barrier.lua")
 	require.NoError(t, err)
 	rules, err := keyspace.ACL(keyspace.ACLConfig{Patterns: []string{"keyspace"}, WaitReplicas: true})
 	require.NoError(t, err)

@@ -11,7 +11,7 @@ import (
 	"github.com/redrally/redrally/game/matchmaking"
 	"github.com/redrally/redrally/game/presence"
 	"github.com/redrally/redrally/game/session"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func exerciseActivity(t *trial) {

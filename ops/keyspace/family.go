@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/keys"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 const (

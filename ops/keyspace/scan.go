@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/redrally/redrally/internal/transport"
+	"github.com/redrally/redrally/internal/engine/transport"
 )
 
 // Report is what [Auditor.Scan] found.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 	"github.com/redrally/redrally/lock"
 	"github.com/redrally/redrally/ops/telemetry"

@@ -12,7 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/ops/telemetry"
 )
 

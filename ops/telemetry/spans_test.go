@@ -18,7 +18,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/testkit/redistest"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 	"github.com/redrally/redrally/ops/telemetry"
 	"github.com/redrally/redrally/outbox"

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )

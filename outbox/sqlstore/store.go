@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (

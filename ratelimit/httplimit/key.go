@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 const (

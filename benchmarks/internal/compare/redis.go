@@ -11,7 +11,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/rueidisdriver"
-	"github.com/redrally/redrally/internal/testkit/redisproc"
+	"github.com/redrally/redrally/internal/test/redisproc"
 )
 
 // Redis is a real server on loopback. It and the clients it hands out, all at

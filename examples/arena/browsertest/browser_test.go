@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/proc"
+	"github.com/redrally/redrally/internal/test/proc"
 )
 
 // startArena returns the running program and its address.

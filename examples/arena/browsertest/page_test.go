@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/redrally/redrally/internal/testkit/proc"
+	"github.com/redrally/redrally/internal/test/proc"
 )
 
 var screenshot = flag.String("screenshot", "", "save a picture of the page in this `file`")

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/token"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 // The limits of Add, in bytes but for the last.
@@ -98,7 +98,7 @@ func encode(e Event) (record, error) {
 	}
 	r := record{id: e.ID, topic: e.Topic, key: e.Key, payload: e.Payload}
 	if r.id == "" {
-		r.id = token.New()
+		r.id = keys.NewToken()
 	}
 	if len(e.Headers) > 0 {
 		text, _ := json.Marshal(e.Headers) // strings always encode

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/backoff"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -67,7 +67,7 @@ func (q *Queue) sweep(ctx context.Context, from, to int64, topic string, stateme
 			return total, err
 		}
 		total, from = total+int(count), *end+1
-		if err := backoff.Sleep(ctx, historyPause); err != nil {
+		if err := run.Sleep(ctx, historyPause); err != nil {
 			return total, err
 		}
 	}

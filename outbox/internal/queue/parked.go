@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/errs"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // maxIDs is the most IDs in one call of Redrive or Purge.

@@ -27,9 +27,9 @@ import (
 	"strings"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/errs"
-	"github.com/redrally/redrally/internal/guard"
-	"github.com/redrally/redrally/internal/pattern"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -201,7 +201,7 @@ func (s Seal) queue() *Queue { return s.q }
 
 // Of returns a store's queue, or nil if the store is nil or was not made by New.
 func Of(store Store) (q *Queue) {
-	_ = guard.Call(func() error { // a nil pointer inside the interface panics
+	_ = run.Call(func() error { // a nil pointer inside the interface panics
 		q = store.queue()
 		return nil
 	})

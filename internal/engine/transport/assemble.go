@@ -1,0 +1,87 @@
+package transport
+
+import (
+	"strconv"
+
+	"github.com/redrally/redrally/internal/engine/wire"
+)
+
+// merge is the calls that share one execution of a script.
+type merge struct {
+	calls  []*call
+	weight int
+}
+
+// runKey is what calls must have in common to share a run.
+type runKey struct {
+	group *Group
+	slot  uint16
+}
+
+// assemble turns calls into commands, and tells each call where to find its reply.
+func assemble(calls []*call, slotted bool) []wire.Command {
+	commands := make([]wire.Command, 0, len(calls))
+	var open map[runKey]*merge
+	for i, c := range calls {
+		switch {
+		case c.withdrawn:
+		case c.script == nil:
+			c.command = len(commands)
+			commands = append(commands, wire.Command{Key: c.key, Args: c.args})
+		case c.group == nil || c.alone || len(calls) == 1:
+			commands = appendRun(commands, calls[i:i+1])
+		default:
+			key := runKey{group: c.group}
+			if slotted {
+				key.slot = slot(c.key)
+			}
+			if open == nil {
+				open = map[runKey]*merge{}
+			}
+			r := open[key]
+			if r == nil {
+				r = &merge{}
+				open[key] = r
+			} else if r.weight+c.weight > c.group.MaxWeight {
+				commands = appendRun(commands, r.calls)
+				r.calls, r.weight = r.calls[:0], 0
+			}
+			r.calls = append(r.calls, c)
+			r.weight += c.weight
+		}
+	}
+	for _, r := range open {
+		commands = appendRun(commands, r.calls)
+	}
+	return commands
+}
+
+func appendRun(commands []wire.Command, calls []*call) []wire.Command {
+	first := calls[0]
+	var sharedKeys, sharedArgs []string
+	if first.group != nil {
+		sharedKeys, sharedArgs = first.group.Keys, first.group.Args
+	}
+	name, body := "EVALSHA", first.script.SHA
+	keys, args := len(sharedKeys), len(sharedArgs)
+	for part, c := range calls {
+		c.command, c.part = len(commands), part
+		keys += len(c.keys)
+		args += len(c.args)
+		if c.load {
+			name, body = "EVAL", first.script.Source
+		}
+	}
+
+	all := make([]string, 0, 3+keys+args)
+	all = append(all, name, body, strconv.Itoa(keys))
+	all = append(all, sharedKeys...)
+	for _, c := range calls {
+		all = append(all, c.keys...)
+	}
+	all = append(all, sharedArgs...)
+	for _, c := range calls {
+		all = append(all, c.args...)
+	}
+	return append(commands, wire.Command{Key: first.key, Args: all, Script: first.script})
+}

@@ -1,0 +1,200 @@
+// Package goredis implements [wire.Driver] on go-redis.
+package goredis
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+)
+
+// blockGrace is how long after a blocking command's own limit its socket times out.
+const blockGrace = 5 * time.Second
+
+var errUnanswered = errors.New("a go-redis hook left the command unanswered")
+
+// Driver borrows a go-redis client.
+type Driver struct {
+	single  *redis.Client // nil on a Cluster
+	cluster *redis.ClusterClient
+
+	// A Sentinel client does not reveal whether it is ReplicaOnly, so the server
+	// is asked for its role until it has answered as a primary.
+	roleUnknown atomic.Bool
+}
+
+// New checks that rdb can keep the transport's rules.
+func New(rdb redis.UniversalClient) (*Driver, error) {
+	if v := reflect.ValueOf(rdb); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errs.Invalidf("the Redis client is nil")
+	}
+	switch rdb := rdb.(type) {
+	case *redis.Client:
+		d := &Driver{single: rdb}
+		d.roleUnknown.Store(rdb.Options().Addr == "FailoverClient")
+		return d, nil
+	case *redis.ClusterClient:
+		if rdb.Options().ReadOnly {
+			return nil, errs.Invalidf("the client may read from replicas; " +
+				"pass one without ReadOnly, RouteByLatency and RouteRandomly")
+		}
+		return &Driver{cluster: rdb}, nil
+	case *redis.Ring:
+		return nil, errs.Invalidf("a Ring moves keys when a shard fails, so two holders could get one lock; " +
+			"use Redis Cluster")
+	default:
+		return nil, errs.Invalidf("cannot tell where a %T sends commands; "+
+			"pass the *redis.Client or *redis.ClusterClient itself", rdb)
+	}
+}
+
+// Clustered implements [wire.Driver].
+func (d *Driver) Clustered() bool { return d.cluster != nil }
+
+// Send implements [wire.Driver].
+//
+// On a Cluster it pipelines on the node's own client. ClusterClient's pipeline
+// can leave an earlier attempt's MOVED or dial error on a command that has run
+// since, which would pass for proof that it had not.
+func (d *Driver) Send(ctx context.Context, commands []wire.Command) {
+	if commands[len(commands)-1].Wait > 0 {
+		d.sendPinned(ctx, commands)
+		return
+	}
+	if d.cluster == nil {
+		if err := d.checkRole(ctx); err != nil {
+			fail(commands, wire.NotSent(err))
+			return
+		}
+		pipeline(ctx, d.single, commands)
+		return
+	}
+	byNode := make(map[*redis.Client][]int, 1)
+	for i := range commands {
+		node, err := d.node(ctx, commands[i].Key)
+		if err != nil {
+			fail(commands, wire.NotSent(err))
+			return
+		}
+		byNode[node] = append(byNode[node], i)
+	}
+	for node, indexes := range byNode {
+		share := make([]wire.Command, len(indexes))
+		for at, i := range indexes {
+			share[at] = commands[i]
+		}
+		pipeline(ctx, node, share)
+		for at, i := range indexes {
+			d.follow(ctx, &share[at])
+			commands[i] = share[at]
+		}
+	}
+}
+
+// sendPinned sends a pipeline that ends with a WAIT.
+func (d *Driver) sendPinned(ctx context.Context, commands []wire.Command) {
+	last := &commands[len(commands)-1]
+	node, err := d.node(ctx, last.Key)
+	if err != nil {
+		fail(commands, wire.NotSent(err))
+		return
+	}
+	pipeline(ctx, node.WithTimeout(last.Wait+blockGrace), commands)
+	if d.cluster != nil && slices.ContainsFunc(commands, misrouted) {
+		d.cluster.ReloadState(ctx)
+	}
+}
+
+// Block implements [wire.Driver].
+func (d *Driver) Block(ctx context.Context, command *wire.Command, wait time.Duration) {
+	node, err := d.node(ctx, command.Key)
+	if err != nil {
+		command.Err = wire.NotSent(err)
+		return
+	}
+	cmd := newCmd(ctx, command)
+	cmd.report(command, node.WithTimeout(wait+blockGrace).Process(ctx, cmd))
+	if d.cluster != nil {
+		d.follow(ctx, command)
+	}
+}
+
+func (d *Driver) node(ctx context.Context, key string) (*redis.Client, error) {
+	if d.cluster == nil {
+		return d.single, d.checkRole(ctx)
+	}
+	node, err := d.cluster.MasterForKey(ctx, key)
+	if err != nil {
+		d.cluster.ReloadState(ctx)
+	}
+	return node, err
+}
+
+// follow passes a redirected command to the ClusterClient, and has the slot map
+// reloaded after any failure that a failover could explain.
+func (d *Driver) follow(ctx context.Context, command *wire.Command) {
+	if command.Err == nil {
+		return
+	}
+	if code, _ := wire.Reason(command.Err); code == "MOVED" || code == "ASK" {
+		cmd := newCmd(ctx, command)
+		cmd.report(command, d.cluster.Process(ctx, cmd))
+	} else if misrouted(*command) {
+		d.cluster.ReloadState(ctx)
+	}
+}
+
+// misrouted reports whether a stale slot map could explain a command's failure.
+func misrouted(command wire.Command) bool {
+	code, _ := wire.Reason(command.Err)
+	return command.Err != nil && slices.Contains([]string{"", "MOVED", "READONLY", "CLUSTERDOWN"}, code)
+}
+
+func (d *Driver) checkRole(ctx context.Context) error {
+	if !d.roleUnknown.Load() {
+		return nil
+	}
+	hello := []wire.Command{{Args: []string{"HELLO"}}}
+	if pipeline(ctx, d.single, hello); hello[0].Err != nil {
+		return hello[0].Err
+	}
+	for field, value := range hello[0].Reply.Pairs() {
+		if field == "role" && value.Text != "master" {
+			return errors.New("the Sentinel client is connected to a replica; pass one without ReplicaOnly")
+		}
+	}
+	d.roleUnknown.Store(false)
+	return nil
+}
+
+func pipeline(ctx context.Context, node *redis.Client, commands []wire.Command) {
+	pipe := node.Pipeline()
+	cmds := make([]redis.Cmder, len(commands))
+	for i := range commands {
+		cmds[i] = newCmd(ctx, &commands[i])
+	}
+	_ = pipe.BatchProcess(ctx, cmds...) // only queues
+	_, err := pipe.Exec(ctx)
+	for i := range commands {
+		cmd, _ := cmds[i].(singleShot)
+		if cmd.Err() == nil && cmd.Val() == nil {
+			// Even a nil reply sets an error, so a hook ended the pipeline by itself.
+			commands[i].Err = errors.Join(errUnanswered, err)
+			continue
+		}
+		cmd.report(&commands[i], cmd.Err())
+	}
+}
+
+func fail(commands []wire.Command, err error) {
+	for i := range commands {
+		commands[i].Err = err
+	}
+}

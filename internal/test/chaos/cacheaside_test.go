@@ -1,0 +1,118 @@
+//go:build chaos
+
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/redrally/redrally/cacheaside"
+	"github.com/redrally/redrally/internal/test/chaos/workload"
+)
+
+var cacheWorkload = workload.Workload{
+	Name: "cacheaside", Run: cacheRun, Check: cacheCheck,
+	Sabotages: []workload.Sabotage{
+		{Name: "invalidate nothing", Want: "loaded before an invalidation"},
+		{Name: "read another key", Want: "the value of"},
+	},
+}
+
+// cacheValue says when its load began, which is all that the guarantee is about.
+type cacheValue struct {
+	Key    string
+	Loaded time.Time
+}
+
+var (
+	cacheGet        = workload.Op[string, cacheValue]("get")
+	cacheInvalidate = workload.Op[string, workload.None]("invalidate")
+)
+
+const cacheKeys = 6
+
+func cacheRun(ctx context.Context, env *workload.Env) error {
+	cfg := cacheaside.Config{Name: "profiles", TTL: time.Minute, Lease: 500 * time.Millisecond, WaitReplicas: env.Replicas}
+	if env.Process%2 == 0 { // serving what has expired must not weaken the guarantee
+		cfg.TTL, cfg.RefreshAhead, cfg.StaleWhileRevalidate = 200*time.Millisecond, 100*time.Millisecond, time.Minute
+	}
+	cache, err := cacheaside.New[cacheValue](env.Client, cfg)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for reader := range 2 {
+		group.Go(func() error { return cacheRead(ctx, env, cache, reader) })
+	}
+	group.Go(func() error {
+		for random := env.Rand(2); workload.Pace(ctx, random, 100*time.Millisecond); {
+			key := fmt.Sprint(random.IntN(cacheKeys))
+			_, err := cacheInvalidate.Do(env, key, func() (none workload.None, _ error) {
+				if env.Sabotage == "invalidate nothing" {
+					return none, nil
+				}
+				return none, cache.Invalidate(ctx, key)
+			})
+			if err := inexcusable(ctx, err); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// cacheRead has slow loaders, so that invalidations often land during a load.
+func cacheRead(ctx context.Context, env *workload.Env, cache *cacheaside.Cache[cacheValue], reader int) error {
+	for random := env.Rand(reader); workload.Pace(ctx, random, 40*time.Millisecond); {
+		key, slowness := fmt.Sprint(random.IntN(cacheKeys)), time.Duration(random.IntN(80))*time.Millisecond
+		asked, start := key, time.Now()
+		if env.Sabotage == "read another key" {
+			asked = "0"
+		}
+		value, err := cacheGet.Do(env, key, func() (cacheValue, error) {
+			return cache.Get(ctx, asked, func(context.Context) (cacheValue, error) {
+				defer time.Sleep(slowness)
+				return cacheValue{Key: asked, Loaded: time.Now()}, nil
+			})
+		})
+		switch {
+		case err != nil && ctx.Err() == nil:
+			return fmt.Errorf("a Get failed although its source is well: %w", err)
+		case err == nil && value.Loaded.Before(start):
+			env.Progressed()
+		}
+	}
+	return nil
+}
+
+func cacheCheck(_ context.Context, _ *workload.Env, h *workload.History) error {
+	var found workload.Findings
+	invalidations, failovers, judged := groupCalls(cacheInvalidate.Calls(h), itself), failoversOf(h), 0
+	for _, get := range cacheGet.Calls(h) {
+		if get.Err != nil {
+			continue
+		}
+		if get.Out.Key != get.In {
+			found.Addf("key %s gave the value of key %s", get.In, get.Out.Key)
+		}
+		for _, invalidation := range invalidations[get.In] {
+			if invalidation.Err != nil || !invalidation.End.Before(get.Start) ||
+				failovers.MayForgetAcknowledged(invalidation.Span, get.End) {
+				continue
+			}
+			if judged++; get.Out.Loaded.Before(invalidation.Start) {
+				found.Addf("key %s: a Get at %v gave a value of %v, loaded before an invalidation that returned at %v",
+					get.In, get.Start.Sub(h.Start), get.Out.Loaded.Sub(h.Start), invalidation.End.Sub(h.Start))
+				break
+			}
+		}
+	}
+	if judged == 0 {
+		found.Addf("no Get followed an invalidation")
+	}
+	return found.Err()
+}

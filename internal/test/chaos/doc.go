@@ -1,0 +1,21 @@
+// Package chaos drives every pattern from several processes while Redis, the network,
+// PostgreSQL and the processes themselves fail, and then checks each pattern's guarantee.
+// It starts all its servers itself, on loopback.
+//
+//	go test -tags chaos ./internal/test/chaos
+//
+// is the short run: a few seeds on each topology, and the proof that each checker can
+// fail. The full run is
+//
+//	go test -tags chaos -timeout 30m ./internal/test/chaos -run TestChaos -seeds 1-20
+//
+// and -topology and -workload narrow it. A seed fixes the faults, their times and each
+// client's choices, though not how the processes interleave. A failure prints its
+// schedule and the command that repeats it, and -keep DIR saves the journals.
+//
+// The clients' timeout is short, so the run needs about one idle core. With much less every
+// call times out, and it fails for want of progress; run a few workloads at a time there.
+//
+// Package workload is the contract that a pattern's workload is written against, and
+// package rig runs them. docs/guarantees.md says what is expected under each fault.
+package chaos

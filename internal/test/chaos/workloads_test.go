@@ -1,0 +1,25 @@
+//go:build chaos
+
+package chaos_test
+
+import "github.com/redrally/redrally/internal/test/chaos/workload"
+
+// workloads all run together, in every client process.
+var workloads = []workload.Workload{
+	boardWorkload,
+	boardRebuildWorkload,
+	outboxWorkload,
+	streamWorkload,
+	streamOrderedWorkload,
+	lockWorkload,
+	semaphoreWorkload,
+	cacheWorkload,
+	limitWorkload,
+	snowflakeWorkload,
+	sequenceWorkload,
+	sessionWorkload,
+	presenceWorkload,
+	matchWorkload,
+	feedWorkload,
+	activityWorkload,
+}
