@@ -11,7 +11,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/internal/test/redistest"

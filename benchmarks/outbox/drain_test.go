@@ -2,6 +2,7 @@ package outbox_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,7 +17,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/benchmarks/internal/compare"
-	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/pgxstore"
@@ -103,7 +103,7 @@ func relaySide(b *testing.B, db database, server compare.Redis, name string, bac
 		events[i] = outbox.Event{Key: strconv.Itoa(i % keys), Payload: payload}
 	}
 	return compare.Side{Name: name, Round: func(b *testing.B) compare.Sample {
-		destination, err := stream.New(client, stream.Config{Name: keys.NewToken()})
+		destination, err := stream.New(client, stream.Config{Name: rand.Text()})
 		require.NoError(b, err)
 		require.NoError(b, db.add(b.Context(), events...))
 		var published atomic.Int64
@@ -145,7 +145,7 @@ func watermillSide(b *testing.B, db database, server compare.Redis, backlog int)
 		VALUES ('', 1000000, '3')`)
 
 	return compare.Side{Name: "watermill-sql", Round: func(b *testing.B) compare.Sample {
-		destination := keys.NewToken()
+		destination := rand.Text()
 		db.exec(b, `INSERT INTO watermill_events (uuid, payload, metadata, transaction_id)
 			SELECT gen_random_uuid(), $2, '{}', pg_current_xact_id() FROM generate_series(1, $1::int)`, backlog, string(payload))
 		ctx, stop := context.WithCancel(b.Context())
