@@ -2,7 +2,6 @@
 package codec
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/redrally/redrally/internal/kit/run"
@@ -17,7 +16,8 @@ type Codec[V any] interface {
 }
 
 // Default passes a string or a []byte through as it is, and uses JSON for every
-// other type, including those defined in terms of these two.
+// other type, including those defined in terms of these two. It refuses to encode a value
+// that JSON would alter. Call [Check] first.
 func Default[V any]() Codec[V] {
 	if c, ok := any(rawBytes{}).(Codec[V]); ok {
 		return c
@@ -66,14 +66,3 @@ type rawString struct{}
 
 func (rawString) Encode(value string) ([]byte, error) { return []byte(value), nil }
 func (rawString) Decode(data []byte) (string, error)  { return string(data), nil }
-
-type jsonOf[V any] struct{}
-
-// Encode passes a pointer so that it finds the same methods as Decode does.
-func (jsonOf[V]) Encode(value V) ([]byte, error) { return json.Marshal(&value) }
-
-func (jsonOf[V]) Decode(data []byte) (V, error) {
-	var value V
-	err := json.Unmarshal(data, &value)
-	return value, err
-}

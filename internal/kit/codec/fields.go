@@ -1,9 +1,10 @@
 package codec
 
 import (
-	"errors"
 	"strconv"
 	"strings"
+
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // FieldWriter packs values into one string, each as "<length>:<bytes>". Unlike JSON
@@ -31,7 +32,7 @@ func (w *FieldWriter) Float(f float64) { w.Text(strconv.FormatFloat(f, 'g', -1, 
 // String returns the record.
 func (w *FieldWriter) String() string { return w.record.String() }
 
-var errMalformed = errors.New("a stored record is malformed")
+var errMalformed = errs.Unreadablef("a stored record is malformed")
 
 // FieldReader takes a record apart without copying it. Once a field is missing or
 // malformed it returns zero values, so one look at Err after the last field is enough.
@@ -86,5 +87,5 @@ func (r *FieldReader) Float() float64 {
 	return f
 }
 
-// Err reports whether every field so far could be read.
+// Err reports whether every field so far could be read. If not, it matches ErrUnreadable.
 func (r *FieldReader) Err() error { return r.err }

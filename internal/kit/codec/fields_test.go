@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/internal/kit/codec"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 func TestValuesComeBackExactly(t *testing.T) {
@@ -29,6 +30,6 @@ func TestMalformedRecordsAreErrors(t *testing.T) {
 	for _, record := range []string{"", "0", "x:1", "-1:1", "5:12", "1:x", "2:-1", "3:999"} {
 		r := codec.NewFieldReader(record)
 		assert.Zero(t, r.Count(), "%q", record)
-		require.Error(t, r.Err(), "%q", record)
+		require.ErrorIs(t, r.Err(), errs.ErrUnreadable, "%q", record)
 	}
 }
