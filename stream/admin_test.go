@@ -127,6 +127,25 @@ func TestDeadLettersArePagedAndPurgedByChoice(t *testing.T) {
 	})
 }
 
+func TestAMisspeltGroupIsNotTakenForOneWithoutDeadLetters(t *testing.T) {
+	run(t, trio, func(t *testing.T, env *redistest.Env) {
+		ctx, s := t.Context(), open(t, env.Client(t), stream.Config{Partitions: 2})
+		require.NoError(t, s.CreateGroup(ctx, group, time.Time{}))
+		assert.Empty(t, deadLetters(t, s))
+
+		var listErr error
+		for _, err := range s.DeadLetters(ctx, "typo") {
+			listErr = err
+		}
+		_, redriveErr := s.Redrive(ctx, "typo", nil)
+		_, purgeErr := s.Purge(ctx, "typo", nil)
+		for _, err := range []error{listErr, redriveErr, purgeErr, s.Rewind(ctx, "typo", time.Time{})} {
+			require.ErrorIs(t, err, stream.ErrNoGroup)
+			require.ErrorContains(t, err, `"typo"`)
+		}
+	})
+}
+
 func TestAForeignEntryWithThousandsOfFieldsCanBeADeadLetter(t *testing.T) {
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		key, fields := env.Prefix+":wide", map[string]string{}

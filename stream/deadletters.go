@@ -2,7 +2,9 @@ package stream
 
 import (
 	"context"
+	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,7 +31,8 @@ type DeadLetter struct {
 
 // DeadLetters yields a group's dead letters, partition by partition and oldest
 // first, reading a page at a time. An error is the last thing it yields. It is
-// [redrally.ErrDataLost] if Redis has lost them and no worker has reported that yet.
+// [ErrNoGroup] for an unknown group, and [redrally.ErrDataLost] if Redis has lost the
+// letters and no worker has reported that yet.
 func (s *Stream) DeadLetters(ctx context.Context, group string) iter.Seq2[DeadLetter, error] {
 	return func(yield func(DeadLetter, error) bool) {
 		ctx, span := s.h.Begin(ctx, "dead_letters")
@@ -52,7 +55,7 @@ func (s *Stream) DeadLetters(ctx context.Context, group string) iter.Seq2[DeadLe
 // each goes to the end of its key's line.
 //
 // It returns how many it moved, which a lost reply can make too few. It is safe to
-// repeat.
+// repeat. An unknown group gives [ErrNoGroup].
 func (s *Stream) Redrive(ctx context.Context, group string, match func(DeadLetter) bool) (moved int, err error) {
 	ctx, span := s.h.Begin(ctx, "redrive")
 	defer span.Finish(&err)
@@ -105,6 +108,10 @@ func (s *Stream) walkDead(ctx context.Context, group string, visit func(*partiti
 	})
 	if err != nil {
 		return err
+	}
+	// A group's first worker reaches the partitions one by one.
+	if !slices.ContainsFunc(newest, func(id wire.Value) bool { return !id.IsNil() }) {
+		return fmt.Errorf("%w: %q", ErrNoGroup, group)
 	}
 	for i, p := range s.partitions {
 		key, last := s.groupKey(keys.StreamDead, p, group), newest[i].Text
