@@ -2,7 +2,6 @@ package feed
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -105,7 +104,7 @@ type step struct {
 	gap bool
 }
 
-var errRecord = errors.New("the channel holds a record that this package did not write")
+var errRecord = errs.Unreadablef("the channel holds a record that this package did not write")
 
 // parseRecord reads the format that scripts/window.lua describes.
 func parseRecord(record string) (*step, error) {

@@ -8,7 +8,6 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
@@ -92,15 +91,13 @@ func ExampleFeed_Handler() {
 	defer response.Body.Close()
 	must(inbox.Append(ctx, "amy", feed.Message{Type: "invite", Data: `{"from":"bob"}`}))
 
+	// A browser's EventSource does this for each type of event that it listens for.
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		if line := lines.Text(); line != "" && !strings.HasPrefix(line, "id:") {
-			fmt.Println(line)
-		}
-		if strings.HasPrefix(lines.Text(), "data:") {
+		if lines.Text() == "event: invite" && lines.Scan() && lines.Scan() { // past the event's id
+			fmt.Println(lines.Text())
 			break
 		}
 	}
 	// Output:
-	// event: invite
 	// data: {"from":"bob"}
 }

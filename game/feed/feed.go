@@ -41,9 +41,12 @@ type Feed struct {
 	size, ttl, dedupTTL string // as the scripts take them
 	backlog             int
 
-	mu        sync.Mutex
-	tails     map[string]*tail // by channel
-	followers int
+	pageSize, replaySize, tailSize transport.ReplySize
+
+	followers followerCount
+
+	mu    sync.Mutex
+	tails map[string]*tail // by channel
 }
 
 // New returns the feed that cfg describes. It does no I/O.
@@ -80,9 +83,9 @@ func (f *Feed) Append(ctx context.Context, channel string, m Message) (_ Cursor,
 	if m.ID != "" {
 		kind = transport.Repeatable
 	}
-	reply, err := f.h.Do(ctx, transport.Eval(kind, appendScript, []string{f.window.Key(channel)},
-		f.news.Key(channel), f.size, f.ttl, f.dedupTTL, newNonce(), m.ID, m.encode()))
-	return Cursor(reply.Text), err
+	r := lua.Read(f.h.Do(ctx, transport.Eval(kind, appendScript, []string{f.window.Key(channel)},
+		f.news.Key(channel), f.size, f.ttl, f.dedupTTL, newNonce(), m.ID, m.encode())))
+	return Cursor(r.Text()), r.Err()
 }
 
 // Page is part of a channel's window.
@@ -97,22 +100,22 @@ type Page struct {
 func (f *Feed) Recent(ctx context.Context, channel string, before Cursor, n int) (_ Page, err error) {
 	ctx, span := f.h.Begin(ctx, "recent")
 	defer span.Finish(&err)
-	if err := cmp.Or(checkChannel(channel), before.validate(), errs.CheckRange("the page size", n, 1, maxPage)); err != nil {
+	if err := cmp.Or(checkChannel(channel), before.validate(), errs.CheckRange("the page size", n, 0, maxPage)); err != nil {
 		return Page{}, err
 	}
-	reply, err := f.h.Do(ctx, transport.Eval(transport.Repeatable, recentScript,
-		[]string{f.window.Key(channel)}, string(before), strconv.Itoa(n)))
-	if code, _ := wire.Reason(err); code == "GAP" {
+	r := lua.Read(f.h.Do(ctx, transport.Eval(transport.Repeatable, recentScript,
+		[]string{f.window.Key(channel)}, string(before), strconv.Itoa(n)).Learn(&f.pageSize))).List()
+	more, records := r.Flag(), r.Texts()
+	if code, _ := wire.Reason(r.Err()); code == "GAP" {
 		span.Status = "gap"
 		return Page{}, ErrGap
 	}
-	if err != nil {
+	if err := r.Err(); err != nil {
 		return Page{}, err
 	}
-	more, records := reply.At(0).Int == 1, reply.At(1).Items
 	page := Page{Events: make([]Event, len(records))}
 	for i, record := range records {
-		s, err := parseRecord(record.Text)
+		s, err := parseRecord(record)
 		if err != nil {
 			return Page{}, err
 		}
@@ -134,33 +137,33 @@ func (f *Feed) Head(ctx context.Context, channel string) (_ Cursor, err error) {
 	if err := checkChannel(channel); err != nil {
 		return "", err
 	}
-	read, err := f.read(ctx, channel, atHead)
+	read, err := f.read(ctx, channel, atHead, &f.tailSize)
 	return read.end, err
 }
 
-// stretch is the result of reading forwards.
-type stretch struct {
+// forwardRead is the result of reading on from a cursor.
+type forwardRead struct {
 	steps []*step // a gap can only be the first
 	end   Cursor  // where the steps lead
 	more  bool    // whether events follow end
 }
 
 // read returns the steps that lead on from a cursor, which may be empty or atHead.
-func (f *Feed) read(ctx context.Context, channel string, after Cursor) (stretch, error) {
-	reply, err := f.h.Do(ctx, transport.Eval(transport.Repeatable, readScript,
-		[]string{f.window.Key(channel)}, string(after), readLimit, f.ttl, newNonce()))
-	if err != nil {
-		return stretch{}, err
+func (f *Feed) read(ctx context.Context, channel string, after Cursor, size *transport.ReplySize) (forwardRead, error) {
+	r := lua.Read(f.h.Do(ctx, transport.Eval(transport.Repeatable, readScript,
+		[]string{f.window.Key(channel)}, string(after), readLimit, f.ttl, newNonce()).Learn(size))).List()
+	start, head, records := Cursor(r.Text()), Cursor(r.Text()), r.Texts()
+	if err := r.Err(); err != nil {
+		return forwardRead{}, err
 	}
-	start, head, records := Cursor(reply.At(0).Text), Cursor(reply.At(1).Text), reply.At(2).Items
-	read := stretch{end: start}
+	read := forwardRead{end: start}
 	if after != "" && after != atHead && after != start {
 		read.steps = append(read.steps, &step{from: after, Event: Event{Cursor: start}, gap: true})
 	}
 	for _, record := range records {
-		s, err := parseRecord(record.Text)
+		s, err := parseRecord(record)
 		if err != nil {
-			return stretch{}, err
+			return forwardRead{}, err
 		}
 		read.steps, read.end = append(read.steps, s), s.Cursor
 	}

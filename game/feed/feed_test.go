@@ -88,6 +88,10 @@ func TestPagesAreStableWhileEventsArrive(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []string{"4", "3"}, dataOf(first.Events))
 
+		none, err := f.Recent(t.Context(), channel, "", 0)
+		require.NoError(t, err)
+		assert.Empty(t, none.Events)
+
 		add(t, f, "5")
 		last, err := f.Recent(t.Context(), channel, first.Next, 2)
 		require.NoError(t, err)
@@ -144,7 +148,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"reserved":                 send(feed.Message{Type: feed.GapType}),
 		"the channel is empty":     errorOf(f.Append(ctx, "", feed.Message{})),
 		"the channel is 257 bytes": errorOf(f.Head(ctx, long)),
-		"page size":                errorOf(f.Recent(ctx, channel, "", 0)),
+		"page size":                errorOf(f.Recent(ctx, channel, "", -1)),
 		`"head" is not`:            errorOf(f.Recent(ctx, channel, "head", 1)),
 		`"1.short" is not`:         followErr,
 		"HandlerConfig.Channel":    errorOf(f.Handler(feed.HandlerConfig{})),
@@ -181,4 +185,37 @@ func TestTheObserverSeesGapsAndFollowers(t *testing.T) {
 
 	assert.Equal(t, []string{"head ok", "append ok", "append ok", "gap ok", "follow ok", "recent gap"}, operations)
 	assert.Equal(t, []float64{1, 0}, followers)
+}
+
+func TestAnObserversGaugeMayFollowTheFeed(t *testing.T) {
+	var f *feed.Feed
+	var followers []float64
+	env := redistest.NewEnv(t, redistest.All[0])
+	f = newFeed(t, env.Client(t, redistest.Observe(redrally.Observer{
+		Gauge: func(ctx context.Context, gauge redrally.Gauge) {
+			_, _, err := take(ctx, f, "", 1)
+			assert.NoError(t, err)
+			followers = append(followers, gauge.Value)
+		},
+	})), feed.Config{})
+	add(t, f, "a")
+
+	done := make(chan error)
+	go func() {
+		_, _, err := take(t.Context(), f, "", 1)
+		done <- err
+	}()
+	require.NoError(t, redistest.Receive(t, done))
+	assert.Equal(t, []float64{1, 0}, followers)
+}
+
+func TestAForeignRecordIsUnreadable(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		f := newFeed(t, env.Client(t), feed.Config{})
+		add(t, f, "a")
+		require.NoError(t, env.Admin.HSet(t.Context(), env.Keys.Key(keys.FeedWindow, name, channel), "1", "a b c").Err())
+		require.ErrorIs(t, errorOf(f.Recent(t.Context(), channel, "", 1)), redrally.ErrUnreadable)
+		_, err := follow(t, f, "").end()
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
+	})
 }

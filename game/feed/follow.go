@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // Follow yields the events that come after a cursor, oldest first, and then each new one
@@ -53,11 +53,13 @@ func (f *Feed) follow(
 	if err := cmp.Or(checkChannel(channel), after.validate()); err != nil {
 		return err
 	}
-	w := &follower{cursor: after, wake: make(chan struct{}, 1)}
-	if err := f.join(ctx, channel, w); err != nil {
+	w := &follower{cursor: after, wake: run.NewSignal()}
+	if err := f.join(channel, w); err != nil {
 		return err
 	}
-	defer f.leave(ctx, w)
+	defer f.leave(w)
+	defer f.followers.add(ctx, f.h, -1)
+	f.followers.add(ctx, f.h, +1)
 	for {
 		steps, err := w.next(ctx, idle)
 		if err != nil {
@@ -84,7 +86,7 @@ func (f *Feed) follow(
 // skip an event nor repeat one.
 type follower struct {
 	tail   *tail
-	wake   chan struct{}
+	wake   run.Signal
 	cursor Cursor // belongs to the following goroutine
 
 	mu    sync.Mutex
@@ -131,7 +133,8 @@ func (w *follower) take() (steps []*step, live bool, err error) {
 }
 
 func (w *follower) replay(ctx context.Context) ([]*step, error) {
-	read, err := w.tail.feed.read(ctx, w.tail.channel, w.cursor)
+	f := w.tail.feed
+	read, err := f.read(ctx, w.tail.channel, w.cursor, &f.replaySize)
 	if err == nil && len(read.steps) == 0 {
 		// The follower is at the head, so it is the tail that must catch up.
 		w.cursor = read.end
@@ -156,12 +159,12 @@ func (w *follower) offer(steps []*step, head Cursor, backlog int) {
 		w.queue = append(w.queue, steps...)
 	}
 	w.head = head
-	pubsub.Signal(w.wake)
+	w.wake.Raise()
 }
 
 func (w *follower) fail(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.queue, w.err = nil, cmp.Or(w.err, err)
-	pubsub.Signal(w.wake)
+	w.wake.Raise()
 }

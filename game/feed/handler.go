@@ -36,7 +36,8 @@ type HandlerConfig struct {
 
 // Handler returns a handler that follows a channel as server-sent events, for a
 // browser's EventSource. An event's id is its cursor, and a client resumes from its
-// Last-Event-ID header or, if it sends none, from the query parameter "cursor".
+// Last-Event-ID header or, if it sends none, from the query parameter "cursor". One
+// that starts at the head is first given that cursor, in an empty "feed.position" event.
 //
 // Data arrives as UTF-8 text in which every kind of line break has become "\n". Nothing
 // in it can end an event or begin another.
@@ -78,8 +79,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	cursor := Cursor(cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("cursor")))
 	invalid := cmp.Or(checkChannel(channel), cursor.validate())
 
-	switch _, panicked := errors.AsType[*errs.PanicError](err); {
-	case panicked:
+	switch {
+	case run.IsPanic(err):
 		h.feed.h.Logger().Error("redrally: HandlerConfig.Channel panicked", "error", err)
 		http.Error(w, "internal error", http.StatusInternalServerError)
 	case errs.IsOutage(err):
@@ -109,12 +110,18 @@ func (h *handler) serve(ctx context.Context, out *eventWriter, channel string, c
 
 // stream returns nil if it was out that failed.
 func (h *handler) stream(ctx context.Context, out *eventWriter, channel string, cursor Cursor) (err error) {
-	if cursor == "" && !h.cfg.Replay {
+	switch {
+	case cursor != "":
+		out.resume(cursor)
+	case h.cfg.Replay:
+		out.comment("replay")
+	default:
 		if cursor, err = h.feed.Head(ctx, channel); err != nil {
 			return err
 		}
+		out.position(cursor)
 	}
-	if !out.begin(cursor) {
+	if out.err != nil {
 		return nil
 	}
 	keepAlive := time.NewTicker(h.cfg.KeepAlive)

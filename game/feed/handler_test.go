@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +60,11 @@ func connect(t *testing.T, server *httptest.Server, query string, lastEventID fe
 	t.Cleanup(func() { _ = response.Body.Close() })
 	require.Equal(t, http.StatusOK, response.StatusCode)
 	require.Equal(t, "text/event-stream", response.Header.Get("Content-Type"))
-	return &stream{t: t, body: bufio.NewReader(response.Body)}
+	body := bufio.NewReader(response.Body)
+	line, err := body.ReadString('\n')
+	require.NoError(t, err)
+	require.Regexp(t, retryLine, line)
+	return &stream{t: t, body: body}
 }
 
 // expect reads one block, which must be exactly these lines.
@@ -74,6 +79,13 @@ func (s *stream) expect(lines ...string) {
 	require.Equal(s.t, strings.Join(lines, "\n")+"\n\n", block)
 }
 
+var retryLine = regexp.MustCompile(`^retry: 1\d{3}\n`)
+
+func (s *stream) expectPosition(cursor feed.Cursor) {
+	s.t.Helper()
+	s.expect("event: feed.position", id(cursor), "data: ")
+}
+
 func id(cursor feed.Cursor) string { return "id: " + string(cursor) }
 
 func TestTheHandlerStartsWhereTheClientLeftOff(t *testing.T) {
@@ -83,7 +95,7 @@ func TestTheHandlerStartsWhereTheClientLeftOff(t *testing.T) {
 		server := serve(t, newHandler(t, f, feed.HandlerConfig{}))
 
 		fresh := connect(t, server, "", "")
-		fresh.expect(id(four))
+		fresh.expectPosition(four)
 
 		byQuery := connect(t, server, "?cursor="+string(three), "")
 		byQuery.expect(id(three))
@@ -115,7 +127,7 @@ func TestLineBreaksCannotForgeAnEvent(t *testing.T) {
 		f := newFeed(t, env.Client(t), feed.Config{})
 		start := head(t, f)
 		s := connect(t, serve(t, newHandler(t, f, feed.HandlerConfig{})), "", "")
-		s.expect(id(start))
+		s.expectPosition(start)
 		s.expect(id(add(t, f, " hi\n\nevent: ban\r\rid: 9\r\n\r\nretry: 1\n")),
 			"data:  hi", "data: ", "data: event: ban", "data: ", "data: id: 9", "data: ", "data: retry: 1", "data: ")
 	})
@@ -127,10 +139,10 @@ func TestAQuietStreamIsKeptAliveBeyondTheServersWriteTimeout(t *testing.T) {
 		t.Run(fmt.Sprint("http2=", http2), func(t *testing.T) {
 			t.Parallel()
 			f := newFeed(t, redistest.NewEnv(t, redistest.All[0]).Client(t), feed.Config{})
-			handler := newHandler(t, f, feed.HandlerConfig{KeepAlive: 100 * time.Millisecond})
+			handler := newHandler(t, f, feed.HandlerConfig{KeepAlive: 50 * time.Millisecond})
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				// Server.WriteTimeout would do the same, but would also hurry the handshake.
-				assert.NoError(t, http.NewResponseController(w).SetWriteDeadline(time.Now().Add(3*time.Second)))
+				assert.NoError(t, http.NewResponseController(w).SetWriteDeadline(time.Now().Add(500*time.Millisecond)))
 				handler.ServeHTTP(w, r)
 			}))
 			server.EnableHTTP2 = http2
@@ -140,7 +152,7 @@ func TestAQuietStreamIsKeptAliveBeyondTheServersWriteTimeout(t *testing.T) {
 			start := head(t, f)
 			s := connect(t, server, "", start)
 			s.expect(id(start))
-			for range 35 {
+			for range 12 {
 				s.expect(": keep-alive")
 			}
 		})
@@ -198,6 +210,7 @@ func TestTheHandlersRefusals(t *testing.T) {
 		request := httptest.NewRequestWithContext(t.Context(), c.method, c.target, nil)
 		newHandler(t, f, feed.HandlerConfig{Channel: c.channel}).ServeHTTP(response, request)
 		assert.Equal(t, c.status, response.Code, c.body)
-		assert.Equal(t, c.body, response.Body.String())
+		assert.Equal(t, c.body, retryLine.ReplaceAllString(response.Body.String(), ""))
+		assert.Equal(t, c.status == http.StatusOK, retryLine.MatchString(response.Body.String()))
 	}
 }

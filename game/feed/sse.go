@@ -5,10 +5,19 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
-// eventWriter writes the text/event-stream format. Each of begin, comment and events
-// flushes, and reports whether the client is still there.
+// positionType is the type of the event that carries nothing but a cursor.
+const positionType = "feed.position"
+
+// reconnectDelay is spread, so that a server's clients do not all return at once.
+var reconnectDelay = run.Backoff{Min: time.Second, Max: 2 * time.Second}
+
+// eventWriter writes the text/event-stream format. It flushes after each block, and
+// a bool result tells whether the client is still there.
 type eventWriter struct {
 	w       http.ResponseWriter
 	control *http.ResponseController
@@ -19,20 +28,25 @@ type eventWriter struct {
 func newEventWriter(w http.ResponseWriter, timeout time.Duration) *eventWriter {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Cache-Control", "no-store, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds events back
-	return &eventWriter{w: w, control: http.NewResponseController(w), timeout: timeout}
+	e := &eventWriter{w: w, control: http.NewResponseController(w), timeout: timeout}
+	e.limitWrites()
+	e.write("retry: ", lua.Millis(reconnectDelay.Delay(1)), "\n")
+	return e
 }
 
-// begin tells the client its position, so that it misses nothing even if it has to
-// reconnect before the first event.
-func (e *eventWriter) begin(cursor Cursor) bool {
-	if cursor == "" {
-		return e.comment("replay")
-	}
+// position gives a new client its cursor, so that it misses nothing even if it has to
+// reconnect before the first event. That takes an event: Firefox drops an id without data.
+func (e *eventWriter) position(cursor Cursor) {
+	e.events([]*step{{Event: Event{Message: Message{Type: positionType}, Cursor: cursor}}})
+}
+
+// resume confirms the cursor that a client has brought.
+func (e *eventWriter) resume(cursor Cursor) {
 	e.limitWrites()
 	e.write("id: ", string(cursor), "\n\n")
-	return e.flush()
+	e.flush()
 }
 
 func (e *eventWriter) comment(text string) bool {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/pubsub"
-	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
@@ -25,9 +24,12 @@ var (
 type tail struct {
 	feed    *Feed
 	channel string
-	wake    chan struct{}
-	unused  chan struct{} // closed when the last follower leaves
-	newest  time.Time     // of the event at head; belongs to the tail's goroutine
+	wake    run.Signal
+	stop    context.CancelFunc
+
+	// These belong to the tail's goroutine.
+	newest   time.Time // of the event at head
+	nextRead time.Time
 
 	// The hub calls in under its own lock, and so must not wait for a fan-out.
 	inboxMu sync.Mutex
@@ -40,21 +42,19 @@ type tail struct {
 }
 
 // join attaches w to the channel's tail, which it starts if there is none.
-func (f *Feed) join(ctx context.Context, channel string, w *follower) error {
+func (f *Feed) join(channel string, w *follower) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	t := f.tails[channel]
 	if t == nil {
-		t = &tail{
-			feed: f, channel: channel, stale: true, followers: map[*follower]struct{}{},
-			wake: make(chan struct{}, 1), unused: make(chan struct{}),
-		}
-		if err := f.h.Go(t.run); err != nil {
+		ctx, stop := f.h.WhileOpen(context.Background())
+		t = &tail{feed: f, channel: channel, wake: run.NewSignal(), stop: stop, followers: map[*follower]struct{}{}}
+		if err := f.h.Go(func(context.Context) { t.run(ctx) }); err != nil {
+			stop()
 			return err
 		}
 		f.tails[channel] = t
 	}
-	f.count(ctx, +1)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -63,24 +63,17 @@ func (f *Feed) join(ctx context.Context, channel string, w *follower) error {
 	return nil
 }
 
-func (f *Feed) leave(ctx context.Context, w *follower) {
+func (f *Feed) leave(w *follower) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.count(ctx, -1)
 
 	t := w.tail
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if delete(t.followers, w); len(t.followers) == 0 {
 		f.forget(t)
-		close(t.unused)
+		t.stop()
 	}
-}
-
-// count needs f.mu, which keeps the readings in order.
-func (f *Feed) count(ctx context.Context, change int) {
-	f.followers += change
-	f.h.Gauge(ctx, "", "followers", float64(f.followers))
 }
 
 // forget keeps new followers from joining t. It needs f.mu.
@@ -90,7 +83,7 @@ func (f *Feed) forget(t *tail) {
 	}
 }
 
-func (t *tail) run(life context.Context) {
+func (t *tail) run(ctx context.Context) {
 	defer t.feed.h.Hub.Listen(t.feed.news.Key(t.channel), pubsub.Listener{
 		Message: t.receive,
 		Live: func(live bool) {
@@ -100,10 +93,7 @@ func (t *tail) run(life context.Context) {
 		},
 	})()
 
-	err := t.watch(life)
-	if life.Err() != nil {
-		err = errs.ErrAfterClose
-	}
+	err := run.Loop{Retry: retry, Wake: t.wake}.Run(ctx, t.poll)
 	t.feed.mu.Lock()
 	t.feed.forget(t)
 	t.feed.mu.Unlock()
@@ -115,33 +105,16 @@ func (t *tail) run(life context.Context) {
 	}
 }
 
-// watch returns nil once the tail is unused. It rides out outages.
-func (t *tail) watch(ctx context.Context) error {
-	timer := time.NewTimer(recheck.Max)
-	defer timer.Stop()
-	for failures := 0; ; {
-		if t.drain() {
-			switch err := t.catchUp(ctx); {
-			case err == nil:
-				failures = 0
-				timer.Reset(recheck.Delay(1))
-			case errs.IsOutage(err):
-				failures++
-				timer.Reset(retry.Delay(failures))
-			default:
-				return err
-			}
+// poll passes on the news, and reads the window if that is not enough or a read is due.
+func (t *tail) poll(ctx context.Context) (time.Duration, error) {
+	if t.drain() || !time.Now().Before(t.nextRead) {
+		t.nextRead = time.Time{}
+		if err := t.catchUp(ctx); err != nil {
+			return 0, err
 		}
-		select {
-		case <-t.wake:
-		case <-timer.C:
-			t.markStale()
-		case <-t.unused:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		t.nextRead = time.Now().Add(recheck.Delay(1))
 	}
+	return time.Until(t.nextRead), nil
 }
 
 func (t *tail) receive(record string) {
@@ -152,7 +125,7 @@ func (t *tail) receive(record string) {
 	} else {
 		t.stale = true
 	}
-	pubsub.Signal(t.wake)
+	t.wake.Raise()
 }
 
 // markStale makes the tail read the window.
@@ -160,7 +133,7 @@ func (t *tail) markStale() {
 	t.inboxMu.Lock()
 	defer t.inboxMu.Unlock()
 	t.stale = true
-	pubsub.Signal(t.wake)
+	t.wake.Raise()
 }
 
 // drain passes on the news that follows from the head, and reports whether the window
@@ -195,7 +168,7 @@ func (t *tail) drain() (stale bool) {
 // catchUp reads the window once, and arranges another read if that is not enough.
 func (t *tail) catchUp(ctx context.Context) error {
 	from := cmp.Or(t.head, atHead)
-	read, err := t.feed.read(ctx, t.channel, from)
+	read, err := t.feed.read(ctx, t.channel, from, &t.feed.tailSize)
 	if err != nil {
 		return err
 	}

@@ -29,19 +29,22 @@ if not forgotten then
   return earlier
 end
 
-head, oldest = head or origin(nonce), tonumber(oldest or '1')
-local number = sequence(head) + 1
-local cursor = int(number) .. '.' .. nonce
-local record = head .. ' ' .. cursor .. ' ' .. int(now) .. ' ' .. message
-local keep_from = math.max(oldest, math.min(number - tonumber(size) + 1, oldest + TRIM_STEP))
-
-redis.call('HSET', window, int(number), record, 'head', cursor, 'oldest', int(keep_from))
-for trimmed = oldest, keep_from - 1 do
-  redis.call('HDEL', window, int(trimmed))
+-- Stores the event and trims the window. Returns the event's cursor and its record.
+local function store_event()
+  local previous, first = head or origin(nonce), tonumber(oldest or '1')
+  local number = sequence(previous) + 1
+  local cursor = int(number) .. '.' .. nonce
+  local record = previous .. ' ' .. cursor .. ' ' .. int(now) .. ' ' .. message
+  local keep_from = math.max(first, math.min(number - tonumber(size) + 1, first + TRIM_STEP))
+  redis.call('HSET', window, int(number), record, 'head', cursor, 'oldest', int(keep_from))
+  for trimmed = first, keep_from - 1 do
+    redis.call('HDEL', window, int(trimmed))
+  end
+  return cursor, record
 end
 
 -- Forgets some of the IDs that are due, and returns the number of the first that is left.
-local function forget(from, to)
+local function forget_ids(from, to)
   for n = from, to do
     local old, due = timed(redis.call('HGET', window, 'due:' .. int(n)))
     if not due then
@@ -55,15 +58,20 @@ local function forget(from, to)
   return to + 1
 end
 
-first_due, next_due = tonumber(first_due or '0'), tonumber(next_due or '0')
-local left = forget(first_due, math.min(next_due, first_due + TRIM_STEP) - 1)
-if id ~= '' then
-  local ends = int(now + memory) .. ' '
-  redis.call('HSET', window, 'id:' .. id, ends .. cursor, 'due:' .. int(next_due), ends .. id,
-    'first_due', int(left), 'next_due', int(next_due + 1))
-elseif left > first_due then
-  redis.call('HSET', window, 'first_due', int(left))
+local function update_ids(cursor)
+  local first, free = tonumber(first_due or '0'), tonumber(next_due or '0')
+  local left = forget_ids(first, math.min(free, first + TRIM_STEP) - 1)
+  if id ~= '' then
+    local ends = int(now + memory) .. ' '
+    redis.call('HSET', window, 'id:' .. id, ends .. cursor, 'due:' .. int(free), ends .. id,
+      'first_due', int(left), 'next_due', int(free + 1))
+  elseif left > first then
+    redis.call('HSET', window, 'first_due', int(left))
+  end
 end
+
+local cursor, record = store_event()
+update_ids(cursor)
 redis.call('PEXPIRE', window, ttl)
 -- The event is stored, so a refusal to publish must not fail the call.
 redis.pcall('PUBLISH', news, #record <= NEWS_BYTES and record or '')
