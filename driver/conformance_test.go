@@ -21,7 +21,6 @@ import (
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/keys"
-	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redistest"

@@ -133,7 +133,7 @@ func TestListenersShareOneSubscriptionUntilTheLastStops(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		s := open(t, env.Client(t))
-		channels := func() int { return len(server.Admin.PubSubChannels(t.Context(), "*").Val()) }
+		channels := func() int { return len(server.Admin.PubSubChannels(t.Context(), "*[0-9]").Val()) }
 		var stops []func()
 		var wakes []<-chan struct{}
 		for i := range 2000 {

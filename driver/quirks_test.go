@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"net/url"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -48,13 +47,13 @@ func (h refusingHook) ProcessPipelineHook(redis.ProcessPipelineHook) redis.Proce
 func TestAPipelineThatAHookRefusesIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	refusal := errors.New("the circuit is open")
-	rdb := redis.NewClient(&redis.Options{Addr: redisproc.New(t).Addr})
-	rdb.AddHook(refusingHook{refusal})
-	s := onGoRedis(t, rdb, patient)
+	server := redisproc.New(t)
 	for kind, class := range map[transport.Kind]error{
 		transport.Once: redrally.ErrOutcomeUnknown, transport.Repeatable: redrally.ErrUnavailable,
 	} {
-		_, err := s.Do(t.Context(), incr(kind, "n"))
+		rdb := redis.NewClient(&redis.Options{Addr: server.Addr})
+		rdb.AddHook(refusingHook{refusal})
+		_, err := onGoRedis(t, rdb, patient).Do(t.Context(), incr(kind, "n"))
 		require.ErrorIs(t, err, class)
 		require.ErrorIs(t, err, refusal)
 	}
@@ -102,7 +101,7 @@ func TestAFailedRefreshOfCredentialsDoesNotRepeatAWrite(t *testing.T) {
 		},
 		AuthCredentialsFn: func(rueidis.AuthCredentialsContext) (rueidis.AuthCredentials, error) {
 			if failOnce.Swap(false) {
-				return rueidis.AuthCredentials{}, &url.Error{Op: "Get", Err: &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}}
+				return rueidis.AuthCredentials{}, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 			}
 			return rueidis.AuthCredentials{RefreshAfter: time.Now().Add(10 * time.Millisecond)}, nil
 		},

@@ -29,7 +29,9 @@ type slowRedis struct {
 	hang       func(args string) bool // picks renewals that are never answered; may be nil
 }
 
-func (slowRedis) Clustered() bool { return false }
+func (slowRedis) Clustered() bool                        { return false }
+func (slowRedis) Connections() int                       { return 4 }
+func (slowRedis) Reconnect(context.Context, string, int) {}
 
 func (s slowRedis) Send(ctx context.Context, commands []wire.Command) {
 	if first := commands[0]; s.hang != nil && isRenewal(first) && s.hang(strings.Join(first.Args, " ")) {

@@ -20,8 +20,10 @@ import (
 // MultiDBClient, and a ClusterClient that reads from replicas. A ReplicaOnly
 // Sentinel client cannot be recognised without I/O, so its calls fail instead.
 //
-// Hooks see commands as pipelines, without the callers' contexts; use
-// [redrally.Observer] to trace calls. On a Cluster, add hooks through OnNewNode.
+// Hooks see commands as pipelines, with the caller's context values only if the
+// pipeline has one caller; use [redrally.Observer] to trace calls. On a Cluster, add
+// hooks through OnNewNode. After a failover or a silent connection, the client's idle
+// connections are closed, so that it dials anew.
 func New(rdb redis.UniversalClient, cfg redrally.Config) (*redrally.Client, error) {
 	driver, err := goredis.New(rdb)
 	if err != nil {

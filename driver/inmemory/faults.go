@@ -51,9 +51,7 @@ func (d *faultyDriver) dropNextReply() {
 
 func (d *faultyDriver) Send(ctx context.Context, commands []wire.Command) {
 	if !d.available() {
-		for i := range commands {
-			commands[i].Err = wire.NotSent(errTakenAway)
-		}
+		wire.Fail(commands, wire.NotSent(errTakenAway))
 		return
 	}
 	d.Driver.Send(ctx, commands)
@@ -61,7 +59,7 @@ func (d *faultyDriver) Send(ctx context.Context, commands []wire.Command) {
 	defer d.mu.Unlock()
 	for i := range commands {
 		// A script that has yet to be loaded has not run, so its reply is not the one meant.
-		if code, _ := wire.Reason(commands[i].Err); d.drops > 0 && code != "NOSCRIPT" {
+		if code, _ := wire.Reason(commands[i].Err); d.drops > 0 && code != "NOSCRIPT" && !commands[i].IsProbe() {
 			d.drops--
 			commands[i].Reply, commands[i].Err = wire.Value{}, errDropped
 		}

@@ -18,11 +18,10 @@ import (
 // SendToReplicas, which could serve stale reads, and ConnLifetime and
 // Standalone.EnableRedirect, under which rueidis can send a write twice. They are
 // also found inside a wrapper that keeps the client in a field, as rueidisotel and
-// rueidishook do.
+// rueidishook do. A version of rueidis whose options cannot be read is refused too.
 //
-// An AuthCredentialsFn that sets RefreshAfter must wrap its errors, as net/http
-// does. rueidis passes them to the commands in flight, where a bare [net.OpError]
-// from a dial would count as proof that a write had not been sent.
+// Each pipeline takes a connection from the client's blocking pool, so leave
+// BlockingPoolSize at its default, or at 64 or more.
 func New(rdb rueidis.Client, cfg redrally.Config) (*redrally.Client, error) {
 	d, err := driver.New(rdb)
 	if err != nil {

@@ -31,14 +31,16 @@ type Engine struct {
 
 // NewEngine does no I/O and starts no goroutine.
 func NewEngine(driver wire.Driver, timeout time.Duration, logger *slog.Logger) *Engine {
-	e := &Engine{
-		Transport: transport.New(driver, timeout),
-		Hub:       pubsub.New(driver, timeout, logger),
-		Logger:    logger,
-	}
+	e := &Engine{Transport: transport.New(driver, timeout, logger), Logger: logger}
+	e.Hub = pubsub.New(driver, e.publish, timeout, logger)
 	e.life, e.stop = context.WithCancel(run.Background(context.Background()))
 	e.close = sync.OnceValue(e.shutDown)
 	return e
+}
+
+func (e *Engine) publish(ctx context.Context, route, channel, payload string) error {
+	_, err := e.Transport.Do(ctx, transport.Command(transport.Repeatable, route, "PUBLISH", channel, payload).Urgent())
+	return err
 }
 
 // Life returns a context that ends when Close begins.

@@ -27,11 +27,9 @@ func (h *Hub) run() {
 		case <-h.life.Done():
 			return
 		}
-		subscriber := h.driver.Listen(h.deliver)
-		worked, err := h.serve(subscriber)
-		h.markDown()
-		subscriber.Close()
-		if worked {
+		c := connection{hub: h, echo: newEcho()}
+		err := run.Isolate(c.serve) // the client runs the user's hooks
+		if c.worked {
 			failures = 0
 		}
 		if failures++; failures == 1 && h.life.Err() == nil {
@@ -43,35 +41,81 @@ func (h *Hub) run() {
 	}
 }
 
-// serve returns why the connection ended, and whether it ever passed a heartbeat.
-func (h *Hub) serve(subscriber wire.Subscriber) (worked bool, err error) {
+// connection is one life of the hub's connection.
+type connection struct {
+	hub        *Hub
+	subscriber wire.Subscriber
+	echo       *echo
+	tested     bool // it has passed a test
+	worked     bool // and a later one
+}
+
+// serve returns why the connection ended.
+func (c *connection) serve() error {
+	h := c.hub
+	defer h.markDown() // for a Listen that panics
+	c.subscriber = h.driver.Listen(func(channel, payload string) {
+		if !c.echo.receive(channel, payload) {
+			h.deliver(channel, payload)
+		}
+	})
+	defer c.subscriber.Close()
+	defer h.markDown() // before Close, which can be slow
+
 	heartbeat := time.NewTicker(Heartbeat)
 	defer heartbeat.Stop()
-	for err = h.reconcile(subscriber); err == nil; {
+	err := c.reconcile()
+	for err == nil {
 		select {
 		case <-h.changed:
-			err = h.reconcile(subscriber)
+			err = c.reconcile()
 		case <-heartbeat.C:
-			// Unlike PING, a repeated SUBSCRIBE travels on the subscribed connection
-			// with every client and protocol.
-			err = h.send(subscriber.Subscribe, h.anyLive())
-			worked = worked || err == nil
-		case err = <-subscriber.Broken():
-			err = cmp.Or(err, io.EOF)
+			err = c.test(h.anyLive())
+			c.worked = c.worked || err == nil
+		case err = <-c.subscriber.Broken():
+			err = broken(err)
 		case <-h.life.Done():
 			err = h.life.Err()
 		}
 	}
-	return worked, err
+	return err
 }
 
-func (h *Hub) reconcile(subscriber wire.Subscriber) error {
+func broken(err error) error { return cmp.Or(err, io.EOF) }
+
+func (c *connection) reconcile() error {
+	h := c.hub
 	add, drop := h.pending(maxChanges)
-	if err := h.send(subscriber.Subscribe, add); err != nil {
+	err := h.send(c.subscriber.Subscribe, add)
+	if err == nil && !c.tested {
+		err = c.test(add)
+	}
+	if err != nil {
 		return err
 	}
 	h.markLive(add)
-	return h.send(subscriber.Unsubscribe, drop)
+	return h.send(c.subscriber.Unsubscribe, drop)
+}
+
+// test checks that the connection works, if it has any of the given channels to work for.
+func (c *connection) test(channels []string) error {
+	h := c.hub
+	if len(channels) == 0 {
+		return nil
+	}
+	c.tested = true
+	if h.echoForbidden {
+		// Unlike PING, a repeated SUBSCRIBE travels on the subscribed connection with every
+		// client and protocol.
+		return h.send(c.subscriber.Subscribe, channels[:1])
+	}
+	err := c.echo.test(h, c.subscriber, channels[0])
+	if forbidden(err) {
+		h.echoForbidden = true
+		h.logger.Warn("redrally: the ACL forbids testing the subscription, so a node that has left its Cluster can go unnoticed",
+			"channel", c.echo.channel, "error", err)
+	}
+	return err
 }
 
 func (h *Hub) send(command func(context.Context, []string) error, channels []string) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // Listener receives one channel's events. Its functions are optional. They are
@@ -19,21 +20,24 @@ import (
 // not call the Hub.
 type Listener struct {
 	Message func(payload string)
-	// Live is called with true once Redis has confirmed the subscription, and with
-	// false when the connection is found broken: at most [Heartbeat] plus the
-	// client's timeout after it froze. Messages may be missed until the next true.
+	// Live is called with true once Redis has confirmed the subscription, and with false
+	// at most [Heartbeat] plus the client's timeout after the connection stopped hearing what
+	// commands publish. Messages may be missed until the next true.
 	Live func(live bool)
 }
 
 // Hub is safe for concurrent use. It connects when its first listener arrives.
 type Hub struct {
 	driver  wire.Driver
+	publish Publisher
 	timeout time.Duration
 	logger  *slog.Logger
 	life    context.Context //nolint:containedctx // ends the connection at Close
 	stop    context.CancelFunc
 	start   sync.Once
-	changed chan struct{} // dirty has grown
+	changed run.Signal // dirty has grown
+
+	echoForbidden bool // only the connection uses it
 
 	mu     sync.Mutex
 	topics map[string]*topic
@@ -46,10 +50,10 @@ type topic struct {
 }
 
 // New does no I/O and starts no goroutine.
-func New(driver wire.Driver, timeout time.Duration, logger *slog.Logger) *Hub {
+func New(driver wire.Driver, publish Publisher, timeout time.Duration, logger *slog.Logger) *Hub {
 	h := &Hub{
-		driver: driver, timeout: timeout, logger: logger,
-		changed: make(chan struct{}, 1), topics: map[string]*topic{}, dirty: map[string]struct{}{},
+		driver: driver, publish: publish, timeout: timeout, logger: logger,
+		changed: run.NewSignal(), topics: map[string]*topic{}, dirty: map[string]struct{}{},
 	}
 	h.life, h.stop = context.WithCancel(context.Background())
 	return h
@@ -90,12 +94,12 @@ func (h *Hub) Listen(channel string, l Listener) (stop func()) {
 // subscription becomes live. Looking again on every signal therefore misses
 // nothing that happened before the subscription or during a reconnection.
 func (h *Hub) Wake(channel string) (signals <-chan struct{}, stop func()) {
-	wake := make(chan struct{}, 1)
+	wake := run.NewSignal()
 	return wake, h.Listen(channel, Listener{
-		Message: func(string) { Signal(wake) },
+		Message: func(string) { wake.Raise() },
 		Live: func(live bool) {
 			if live {
-				Signal(wake)
+				wake.Raise()
 			}
 		},
 	})
@@ -111,7 +115,7 @@ func Signal(wake chan<- struct{}) {
 
 func (h *Hub) touch(channel string) {
 	h.dirty[channel] = struct{}{}
-	Signal(h.changed)
+	h.changed.Raise()
 }
 
 func (h *Hub) deliver(channel, payload string) {
@@ -132,7 +136,7 @@ func (h *Hub) pending(limit int) (add, drop []string) {
 	defer h.mu.Unlock()
 	for channel := range h.dirty {
 		if len(add)+len(drop) == limit {
-			Signal(h.changed)
+			h.changed.Raise()
 			break
 		}
 		delete(h.dirty, channel)

@@ -26,7 +26,7 @@ func (down) Close()                                                 {}
 
 func TestListenersWhoLeaveDuringAnOutageAreForgotten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		h := New(down{}, time.Second, slog.New(slog.DiscardHandler))
+		h := New(down{}, nil, time.Second, slog.New(slog.DiscardHandler))
 		defer h.Close()
 		// Each attempt to reconnect finds these, and so fails.
 		const staying = 4 * maxChanges

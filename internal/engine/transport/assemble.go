@@ -6,10 +6,30 @@ import (
 	"github.com/redrally/redrally/internal/engine/wire"
 )
 
+// A run takes no more calls if that would pass either size. ElastiCache Serverless refuses
+// a request of 4,000 arguments.
+const (
+	maxRunArguments = 3900
+	maxRunCost      = 256 << 10
+)
+
 // merge is the calls that share one execution of a script.
 type merge struct {
-	calls  []*call
-	weight int
+	calls                   []*call
+	weight, arguments, cost int
+}
+
+func (m *merge) fits(c *call) bool {
+	g := c.group
+	return m.weight+c.weight <= g.MaxWeight && m.cost+c.cost <= maxRunCost &&
+		len(g.Keys)+len(g.Args)+m.arguments+len(c.keys)+len(c.args) <= maxRunArguments
+}
+
+func (m *merge) add(c *call) {
+	m.calls = append(m.calls, c)
+	m.weight += c.weight
+	m.arguments += len(c.keys) + len(c.args)
+	m.cost += c.cost
 }
 
 // runKey is what calls must have in common to share a run.
@@ -24,7 +44,6 @@ func assemble(calls []*call, slotted bool) []wire.Command {
 	var open map[runKey]*merge
 	for i, c := range calls {
 		switch {
-		case c.withdrawn:
 		case c.script == nil:
 			c.command = len(commands)
 			commands = append(commands, wire.Command{Key: c.key, Args: c.args})
@@ -42,12 +61,11 @@ func assemble(calls []*call, slotted bool) []wire.Command {
 			if r == nil {
 				r = &merge{}
 				open[key] = r
-			} else if r.weight+c.weight > c.group.MaxWeight {
+			} else if !r.fits(c) {
 				commands = appendRun(commands, r.calls)
-				r.calls, r.weight = r.calls[:0], 0
+				*r = merge{calls: r.calls[:0]}
 			}
-			r.calls = append(r.calls, c)
-			r.weight += c.weight
+			r.add(c)
 		}
 	}
 	for _, r := range open {

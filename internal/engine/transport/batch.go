@@ -2,132 +2,149 @@ package transport
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // A batch takes no more calls once it has reached either size.
 const (
 	maxBatchCalls = 256
-	maxBatchBytes = 1 << 20
+	maxBatchCost  = 1 << 20
 )
 
-// batch is the calls that share one pipeline, one deadline and one wake-up.
+// batch is the calls that share one pipeline and one deadline. One without calls tests a
+// node that is in doubt.
 type batch struct {
 	lane     *lane
+	key      string // of the first call, even if that stays in the queue
+	calls    []*call
+	cost     int
+	load     int // the lane's cost in flight, this batch's included
+	sentAt   time.Time
 	deadline time.Time
 
-	// Guarded by the lane's mutex, and constant once sent is set.
-	calls []*call
-	size  int
-	sent  bool
+	over    chan struct{} // closed when it is answered or expires
+	expired bool          // guarded by the lane's mutex
 
-	// When done is closed, either failure is set or commands hold the results.
-	done     chan struct{}
-	failure  error
-	commands []wire.Command
-
+	// Only the sender uses these.
+	commands     []wire.Command
 	firstBarrier int // its index in commands, if the batch waits for replicas
 }
 
-// batchContext is the context that a batch is sent with. It has a deadline without
-// a timer of its own: the watchdog ends it.
-type batchContext struct {
-	context.Context //nolint:containedctx // the root, for its lack of values
-	batch           *batch
-}
-
-func (c batchContext) Deadline() (time.Time, bool) { return c.batch.deadline, true }
-func (c batchContext) Done() <-chan struct{}       { return c.batch.done }
-
-func (c batchContext) Err() error {
-	select {
-	case <-c.batch.done:
-		return context.DeadlineExceeded
+// send makes the round trip, and settles the calls unless the batch expires first.
+func (b *batch) send() {
+	n := b.lane.node
+	switch slotted := n.transport.slotted.Load(); {
+	case len(b.calls) == 0:
+		b.commands = []wire.Command{{Key: b.key, Args: []string{"PING"}}}
+	case b.lane.replicas > 0:
+		b.commands = assemble(b.calls, slotted)
+		b.loadScripts()
+		b.appendWait(slotted)
 	default:
+		b.commands = assemble(b.calls, slotted)
+	}
+	// The client runs the user's hooks.
+	run.Then(func() error {
+		n.transport.driver.Send(b.context(), b.commands)
 		return nil
+	}, func(panicked error, exited bool) {
+		if panicked != nil {
+			wire.Fail(b.commands, panicked)
+		}
+		if b.conclude(); exited {
+			n.transport.senders.start(b.lane)
+		}
+	})
+}
+
+// conclude acts on what the client has returned.
+func (b *batch) conclude() {
+	n, now := b.lane.node, time.Now()
+	failure := b.connectionFailure()
+	if failure == nil {
+		n.answered(now)
+	} else if now.Before(b.deadline) && !errors.Is(failure, wire.ErrNotSent) {
+		n.inDoubt.Store(true)
+	}
+	awaited := b.lane.finish(b, failure == nil && b.replicasAnswered(), now)
+	if len(b.calls) == 0 && failure != nil && awaited {
+		n.reconnect(b.key, now) // that makes two in a row
+		b.lane.failQueue(wire.NotSent(failure))
+	}
+	for _, c := range b.calls {
+		result := b.result(c)
+		if result.Err != nil {
+			if code, _ := wire.Reason(result.Err); code == "READONLY" {
+				n.reconnect(c.key, now) // the address has moved on to a new primary, or soon will
+			}
+		} else if c.learn != nil {
+			c.learn.Observe(sizeOf(&result.Reply)) // also if it came too late: the next batch is smaller for it
+		}
+		if awaited {
+			if result.Err == nil && c.replicas > 0 {
+				result = b.confirm(c, result)
+			}
+			c.settle(result)
+		}
 	}
 }
 
-// accepts also turns away latecomers, who would inherit a deadline mostly used up.
-func (b *batch) accepts(now time.Time) bool {
-	timeout := b.lane.transport.timeout
-	return len(b.calls) < maxBatchCalls && b.size < maxBatchBytes && b.deadline.Sub(now) > timeout-timeout/16
-}
-
-// send reports false if the batch expired meanwhile and its sender was replaced.
-func (b *batch) send() bool {
-	t := b.lane.transport
-	slotted := t.slotted.Load()
-	b.commands = assemble(b.calls, slotted)
-	if len(b.commands) > 0 {
-		if b.lane.replicas > 0 {
-			b.loadScripts()
-			b.appendWait(slotted)
-		}
-		t.driver.Send(batchContext{context.Background(), b}, b.commands)
-	}
-	if !t.watchdog.release(b) {
-		return false
-	}
-	close(b.done)
-	return true
-}
-
-func (b *batch) expire() {
-	sent, closed := b.lane.drop(b), b.lane.transport.life.Err() != nil
-	switch {
-	case sent && closed:
-		b.failure = errClosedSent
-	case sent:
-		b.failure = errTimedOut
-	case closed:
-		b.failure = errClosedUnsent
-	default:
-		b.failure = errWithdrawn
-	}
-	close(b.done)
-}
-
-// wait sets the result of c's attempt.
-func (b *batch) wait(ctx context.Context, c *call) {
-	if ended := ctx.Done(); ended == nil {
-		<-b.done
-	} else {
-		select {
-		case <-b.done:
-		case <-ended:
+// connectionFailure returns the first error that is no reply of Redis's.
+func (b *batch) connectionFailure() error {
+	for i := range b.commands {
+		if err := b.commands[i].Err; err != nil {
+			if code, _ := wire.Reason(err); code == "" {
+				return err
+			}
 		}
 	}
-	select {
-	case <-b.done: // a reply is worth more than a cancellation that came with it
-		if c.Result = b.result(c); c.Err == nil && c.replicas > 0 {
-			c.Result = b.confirm(c)
-		}
-	default:
-		c.Err = errTimedOut
-		if b.lane.withdraw(c) {
-			c.Err = errWithdrawn
-		}
-	}
+	return nil
 }
 
 func (b *batch) result(c *call) Result {
-	if b.failure != nil {
-		return Result{Err: b.failure}
-	}
 	command := &b.commands[c.command]
 	if command.Err != nil || c.group == nil {
 		return Result{Reply: command.Reply, Err: command.Err}
 	}
 	if c.part >= len(command.Reply.Items) {
-		return Result{Err: fmt.Errorf("a merged script left call %d unanswered", c.part+1)}
+		return Result{Err: errs.Mark(errAnswered, errs.Unreadablef("a merged script left call %d unanswered", c.part+1))}
 	}
 	item := command.Reply.Items[c.part]
 	if item.Type == wire.Error {
 		return Result{Err: wire.ServerError(item.Text)}
 	}
 	return Result{Reply: item}
+}
+
+// context returns what the batch is sent with. If it has one caller, the client's hooks see
+// that caller's values, such as its trace.
+func (b *batch) context() context.Context {
+	if len(b.calls) == 0 || slices.ContainsFunc(b.calls, func(c *call) bool { return c.caller != b.calls[0].caller }) {
+		return batchContext{context.Background(), b}
+	}
+	return batchContext{context.WithoutCancel(b.calls[0].caller.ctx), b}
+}
+
+// batchContext has a deadline without a timer of its own: the lane's ends it.
+type batchContext struct {
+	context.Context //nolint:containedctx // for its values
+	batch           *batch
+}
+
+func (c batchContext) Deadline() (time.Time, bool) { return c.batch.deadline, true }
+func (c batchContext) Done() <-chan struct{}       { return c.batch.over }
+
+func (c batchContext) Err() error {
+	select {
+	case <-c.batch.over:
+		return context.DeadlineExceeded
+	default:
+		return nil
+	}
 }

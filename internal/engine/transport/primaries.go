@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,24 +22,22 @@ func (t *Transport) Primaries(ctx context.Context, stem string) (all []Primary, 
 		return []Primary{{Route: stem}}, 0, nil
 	}
 	// Each route leads to some node, and one that is down must not hide the others.
-	var result Result
+	var ranges []slotRange
 	for n := range maxAttempts {
-		result.Reply, result.Err = t.Do(ctx, Command(Repeatable, strconv.Itoa(n), "CLUSTER", "SLOTS"))
-		if result.Err == nil || ctx.Err() != nil {
+		ranges, err = readSlots(t.Do(ctx, Command(Repeatable, strconv.Itoa(n), "CLUSTER", "SLOTS")))
+		if err == nil || ctx.Err() != nil {
 			break
 		}
 	}
-	if result.Err != nil {
-		return nil, 0, result.Err
+	if err != nil {
+		return nil, 0, err
 	}
 	unserved = slotCount
-	for _, row := range result.Reply.Items {
-		first, last, node := row.At(0).Int, row.At(1).Int, row.At(2)
-		addr := net.JoinHostPort(node.At(0).Text, strconv.FormatInt(node.At(1).Int, 10))
-		if !slices.ContainsFunc(all, func(p Primary) bool { return p.Addr == addr }) {
-			all = append(all, Primary{Addr: addr, ID: node.At(2).Text, Route: keyInSlot(stem, (first+last)/2)})
+	for _, served := range ranges {
+		if !slices.ContainsFunc(all, func(p Primary) bool { return p.Addr == served.addr }) {
+			all = append(all, Primary{Addr: served.addr, ID: served.id, Route: keyInSlot(stem, (served.first+served.last)/2)})
 		}
-		unserved -= int(last - first + 1)
+		unserved -= int(served.last - served.first + 1)
 	}
 	slices.SortFunc(all, func(a, b Primary) int { return strings.Compare(a.Addr, b.Addr) })
 	return all, unserved, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/wire"
@@ -24,25 +25,6 @@ var barrierSource string
 func (r Request) Replicated(replicas int, beside string) Request {
 	r.replicas, r.beside = replicas, beside
 	return r
-}
-
-// awaitingLane returns the lane for calls that wait for that many replicas, which
-// is one of their own so that a lagging replica delays no others.
-func (r *router) awaitingLane(key string, replicas int, now time.Time) *lane {
-	node := r.lane(key, now)
-	if r.clustered && node == r.only {
-		// With no slot map there is no telling which calls can share a connection.
-		return &lane{transport: r.transport, replicas: replicas}
-	}
-	node.mu.Lock()
-	defer node.mu.Unlock()
-	if node.awaiting == nil {
-		node.awaiting = map[int]*lane{}
-	}
-	if node.awaiting[replicas] == nil {
-		node.awaiting[replicas] = &lane{transport: r.transport, replicas: replicas}
-	}
-	return node.awaiting[replicas]
 }
 
 // loadScripts sends each script's source with its first run in the batch. A NOSCRIPT
@@ -96,17 +78,40 @@ func (b *batch) barrierFailure(c *call) error {
 	return barriers[0].Err
 }
 
+// replicasAnswered reports false of a batch whose time went on replicas that did not answer.
+func (b *batch) replicasAnswered() bool {
+	last := &b.commands[len(b.commands)-1]
+	return last.Wait == 0 || last.Reply.Int >= int64(b.lane.replicas)
+}
+
 // confirm returns the result of a call that the primary has answered.
-func (b *batch) confirm(c *call) Result {
+func (b *batch) confirm(c *call, answer Result) Result {
 	wait := &b.commands[len(b.commands)-1]
 	failure := cmp.Or(b.barrierFailure(c), wait.Err)
 	switch {
+	case lacksWait(wait.Err):
+		t := b.lane.node.transport
+		t.logNoWait.Do(func() { t.logger.Error("redrally: "+noWait, "error", wait.Err) })
+		return Result{Err: errs.Mark(errOwn, fmt.Errorf("%w: %s: %s", errs.ErrNotReplicated, noWait, wait.Err.Error()))}
 	case failure != nil:
+		if code, _ := wire.Reason(failure); code == "READONLY" {
+			b.lane.node.reconnect(c.key, time.Now())
+		}
 		// Only its text is kept: it says nothing of whether c ran.
 		return Result{Err: fmt.Errorf("%w: %s", errs.ErrNotReplicated, failure.Error())}
 	case wait.Reply.Int < int64(c.replicas):
 		short := fmt.Errorf("%w: %d of %d answered in time", errs.ErrNotReplicated, wait.Reply.Int, c.replicas)
 		return Result{Err: errs.Mark(errOwn, short)}
 	}
-	return c.Result
+	return answer
+}
+
+const noWait = "the server refuses WAIT, which Config.WaitReplicas needs; allow the command, or set that to 0"
+
+// lacksWait reports whether err, from a WAIT, says that the server has no such command for
+// this user. Hosted services each word that in their own way, so it tells the other replies.
+func lacksWait(err error) bool {
+	code, detail := wire.Reason(err)
+	return code != "" && !slices.Contains(passing, code) && !slices.Contains(lasting, code) &&
+		!strings.Contains(detail, "replica")
 }

@@ -21,10 +21,11 @@ func (oneNode) Clustered() bool { return true }
 
 func newOneNode(moving ...string) oneNode {
 	list := func(items ...wire.Value) wire.Value { return wire.Value{Type: wire.Array, Items: items} }
+	number := func(n int64) wire.Value { return wire.Value{Type: wire.Int, Int: n} }
 	return oneNode{&driver{answer: func(c *wire.Command) {
 		switch c.Args[0] {
 		case "CLUSTER":
-			c.Reply = list(list(wire.Value{}, wire.Value{Type: wire.Int, Int: 16383}, list()))
+			c.Reply = list(list(number(0), number(16383), list(wire.Value{}, number(6379))))
 		case "WAIT":
 			time.Sleep(time.Millisecond)
 			c.Reply = wire.Value{Type: wire.Int, Int: 1}
@@ -49,7 +50,7 @@ func TestAOnceAmongMovingSlotsIsConfirmedOnlyBehindABarrier(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				tr := transport.New(newOneNode(tc.moving...), timeout)
+				tr := transport.New(newOneNode(tc.moving...), timeout, quiet)
 				defer time.Sleep(time.Hour) // lets the other calls end
 				defer tr.Close()
 				require.NoError(t, <-start(t.Context(), tr, write("has the slot map read")))

@@ -82,7 +82,8 @@ type Group struct {
 	Script *wire.Script
 	Keys   []string
 	Args   []string
-	// MaxWeight bounds the work of one run. A heavier call runs alone.
+	// MaxWeight bounds the work of one run. A heavier call runs alone. Bytes and
+	// arguments are bounded too.
 	MaxWeight int
 }
 
@@ -95,12 +96,4 @@ func (g *Group) Call(weight int, keys []string, args ...string) Request {
 		r.key = keys[0]
 	}
 	return r
-}
-
-func (r *Request) size() int {
-	n := 0
-	for _, arg := range r.args {
-		n += len(arg)
-	}
-	return n
 }

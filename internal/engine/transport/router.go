@@ -2,13 +2,17 @@ package transport
 
 import (
 	"context"
-	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/breaker"
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const (
@@ -16,65 +20,83 @@ const (
 	mapMaxAge = 2 * time.Second
 	// mapRetry is the pause after a failed attempt to read one.
 	mapRetry = 100 * time.Millisecond
+	// standIns is how many ranges of slots pass for nodes until the map is known. Waiting for
+	// the map, or sharing one node, could put a call behind a slow server.
+	standIns = 32
 )
 
-// router finds the lane of a key's node. The client does the real routing, so a
-// stale map costs some batching or isolation for a moment, never correctness.
+// router finds a key's node. The client does the real routing, so a stale map costs some
+// batching or isolation for a moment, never correctness.
 type router struct {
 	transport *Transport
 	clustered bool
-	only      *lane // the lane of a single server
+	only      *node // a single server, or a Cluster that does not tell its slots
 
-	started    time.Time
 	slots      atomic.Pointer[slotMap]
-	due        atomic.Int64 // time after started at which to refresh
+	due        atomic.Int64 // time after transport.started at which to refresh
 	refreshing atomic.Bool
+
+	mu    sync.Mutex
+	named map[string]*node // by address, or by a stand-in's number
 }
 
-type slotMap struct {
-	bySlot [slotCount]*lane
-	byAddr map[string]*lane
-}
+type slotMap [slotCount]*node
 
 func newRouter(t *Transport) *router {
-	return &router{transport: t, clustered: t.driver.Clustered(), only: &lane{transport: t}, started: time.Now()}
+	clustered := t.driver.Clustered()
+	return &router{transport: t, clustered: clustered, only: &node{transport: t, mixed: clustered}, named: map[string]*node{}}
 }
 
-func (r *router) lane(key string, now time.Time) *lane {
+func (r *router) node(key string, now time.Time) *node {
 	if !r.clustered {
 		return r.only
 	}
-	if int64(now.Sub(r.started)) >= r.due.Load() && r.refreshing.CompareAndSwap(false, true) {
+	if int64(now.Sub(r.transport.started)) >= r.due.Load() && r.refreshing.CompareAndSwap(false, true) {
 		go r.refresh()
 	}
-	if l := r.known(key); l != nil {
-		return l
+	if n := r.known(key); n != nil {
+		return n
 	}
-	// Waiting for the map, or sharing a lane, could put this call behind a slow node.
-	return &lane{transport: r.transport}
+	return r.lookUp(strconv.Itoa(int(slot(key))*standIns/slotCount), true)
 }
 
-func (r *router) breaker(key string) *breaker.Breaker {
-	if l := r.known(key); l != nil {
-		return &l.breaker
+// settled returns key's node if that is known, and otherwise one that all such keys share.
+func (r *router) settled(key string) *node {
+	if n := r.known(key); n != nil {
+		return n
 	}
-	return &r.only.breaker
+	return r.only
 }
 
-func (r *router) known(key string) *lane {
+func (r *router) known(key string) *node {
 	if slots := r.slots.Load(); slots != nil {
-		return slots.bySlot[slot(key)]
+		return slots[slot(key)]
 	}
 	return nil
 }
 
+func (r *router) lookUp(name string, mixed bool) *node {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.named[name] == nil {
+		r.named[name] = &node{transport: r.transport, mixed: mixed}
+	}
+	return r.named[name]
+}
+
+func (r *router) all() []*node {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return append(slices.Collect(maps.Values(r.named)), r.only)
+}
+
 func (r *router) refresh() {
 	defer r.refreshing.Store(false)
-	reply, err := r.query()
+	ranges, err := r.query()
 	pause := mapMaxAge
 	switch code, _ := wire.Reason(err); {
 	case err == nil:
-		r.slots.Store(r.parse(reply))
+		r.adopt(ranges)
 	case code != "" && r.slots.Load() == nil:
 		// The server will not tell, as behind a Cluster client that is fed by Sentinel.
 		whole := &slotMap{}
@@ -83,49 +105,65 @@ func (r *router) refresh() {
 	default:
 		pause = mapRetry
 	}
-	r.due.Store(int64(time.Since(r.started) + pause))
+	r.due.Store(int64(time.Since(r.transport.started) + pause))
 }
 
-// query asks for the slot map, and gives up in time even if the client does not.
-func (r *router) query() (wire.Value, error) {
-	ctx, cancel := context.WithTimeout(r.transport.life, r.transport.timeout)
-	defer cancel()
+func (r *router) query() ([]slotRange, error) {
+	t := r.transport
 	// A random key asks a random node, so one that is down is not asked for ever.
 	commands := []wire.Command{{Key: keys.NewToken(), Args: []string{"CLUSTER", "SLOTS"}}}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		r.transport.driver.Send(ctx, commands)
-	}()
-	select {
-	case <-done:
-		return commands[0].Reply, commands[0].Err
-	case <-ctx.Done():
-		return wire.Value{}, ctx.Err()
+	if err := t.useDriver(t.life, t.timeout, func(ctx context.Context) { t.driver.Send(ctx, commands) }); err != nil {
+		return nil, err
 	}
+	return readSlots(commands[0].Reply, commands[0].Err)
 }
 
-// parse reads rows of [first slot, last slot, [host, port, ...], replicas...].
-func (r *router) parse(reply wire.Value) *slotMap {
-	next := &slotMap{byAddr: map[string]*lane{}}
-	previous := r.slots.Load()
-	for _, row := range reply.Items {
-		addr := fmt.Sprintf("%s:%d", row.At(2).At(0).Text, row.At(2).At(1).Int)
-		l := next.byAddr[addr]
-		if l == nil && previous != nil {
-			l = previous.byAddr[addr]
-		}
-		if l == nil {
-			l = &lane{transport: r.transport}
-		}
-		next.byAddr[addr] = l
-		next.assign(row.At(0).Int, row.At(1).Int, l)
+// adopt replaces the map. It forgets the nodes that neither map has, once they are idle.
+func (r *router) adopt(ranges []slotRange) {
+	next, used := &slotMap{}, map[*node]bool{}
+	for _, served := range ranges {
+		n := r.lookUp(served.addr, false)
+		next.assign(served.first, served.last, n)
+		used[n] = true
 	}
-	return next
+	r.slots.Store(next)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.named, func(_ string, n *node) bool {
+		unused := n.unused
+		n.unused = !used[n]
+		return unused && n.unused && n.inFlight.Load() == 0
+	})
 }
 
-func (m *slotMap) assign(first, last int64, l *lane) {
+func (m *slotMap) assign(first, last int64, n *node) {
 	for i := max(first, 0); i <= min(last, slotCount-1); i++ {
-		m.bySlot[i] = l
+		m[i] = n
 	}
+}
+
+// slotRange is the slots from first to last, and their primary.
+type slotRange struct {
+	first, last int64
+	addr, id    string
+}
+
+// readSlots reads CLUSTER SLOTS: rows of [first, last, [host, port, ID, ...], replicas...].
+func readSlots(reply wire.Value, err error) ([]slotRange, error) {
+	var ranges []slotRange
+	r := lua.Read(reply, err)
+	for row := range r.Rows() {
+		served := slotRange{first: row.Int(), last: row.Int()}
+		primary, host := row.List(), ""
+		if !primary.Nil() { // which stands for the host that was asked
+			host = primary.Text()
+		}
+		served.addr = net.JoinHostPort(host, lua.Int(primary.Int()))
+		if primary.Len() > 0 {
+			served.id = primary.Text()
+		}
+		ranges = append(ranges, served)
+	}
+	return ranges, r.Err()
 }

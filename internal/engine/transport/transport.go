@@ -4,9 +4,12 @@
 // scripts that Redis has forgotten, re-sends only what is safe to re-send, and
 // ends each call in time whatever the client's own settings are.
 //
+// The router finds a call's node. The node has a lane for each class of call, which queues
+// calls and sends them in batches, as many at a time as its window allows.
+//
 // An error from it is one of:
 //   - the context's own error;
-//   - ErrUnavailable: the request is safe to repeat;
+//   - ErrUnavailable: the request is safe to repeat. With ErrOverloaded, it was not sent;
 //   - ErrOutcomeUnknown, for a [Once] request only, joined with the context's
 //     error if that was the cause;
 //   - a [wire.ServerError], which also matches ErrInvalid for a key of the wrong type.
@@ -14,12 +17,15 @@ package transport
 
 import (
 	"context"
+	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/breaker"
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
@@ -31,29 +37,43 @@ const (
 	dialPatience = 250 * time.Millisecond
 )
 
+// DoAll sends its requests in parts, each of which is a round trip with a time limit of its own.
+const (
+	maxPartCost = 8 << 20
+	// maxUnknown bounds the replies of unknown size in the first part, which tell it for the rest.
+	maxUnknown = 16
+)
+
 var retryDelay = run.Backoff{Min: 2 * time.Millisecond, Max: 200 * time.Millisecond}
 
 // Transport is safe for concurrent use.
 type Transport struct {
 	driver  wire.Driver
 	timeout time.Duration
+	logger  *slog.Logger
+	started time.Time
 	life    context.Context //nolint:containedctx // ends the work of every caller at Close
 	stop    context.CancelFunc
+	// maxBatches is how many may be in flight to a node, beyond which each lane has only
+	// its minBatches. It leaves those, and the application, room in the client's pool.
+	maxBatches int
 
-	router   *router
-	senders  senderPool
-	watchdog watchdog
+	router  *router
+	senders senderPool
 	// slotted is set on a Cluster, and once a proxy that poses as a single server
 	// has refused keys of different slots.
-	slotted atomic.Bool
+	slotted   atomic.Bool
+	logNoWait sync.Once
 }
 
 // New does no I/O and starts no goroutine.
-func New(driver wire.Driver, timeout time.Duration) *Transport {
-	t := &Transport{driver: guarded{driver}, timeout: timeout}
+func New(driver wire.Driver, timeout time.Duration, logger *slog.Logger) *Transport {
+	t := &Transport{
+		driver: driver, timeout: timeout, logger: logger, started: time.Now(),
+		maxBatches: min(max(driver.Connections()/2, minBatches), 32),
+	}
 	t.life, t.stop = context.WithCancel(context.Background())
 	t.senders.work = make(chan *lane)
-	t.watchdog.watched = map[*batch]struct{}{}
 	t.slotted.Store(driver.Clustered())
 	t.router = newRouter(t)
 	return t
@@ -62,35 +82,67 @@ func New(driver wire.Driver, timeout time.Duration) *Transport {
 // Close fails the calls in progress and all later ones.
 func (t *Transport) Close() {
 	t.stop()
-	t.watchdog.close()
+	for _, n := range t.router.all() {
+		for _, l := range n.allLanes() {
+			l.close()
+		}
+	}
 }
 
 // Timeout returns the limit on one round trip, its retries included.
 func (t *Transport) Timeout() time.Duration { return t.timeout }
 
+// MaxBatches returns how many pipelines may be in flight to a node before lanes must wait.
+func (t *Transport) MaxBatches() int { return t.maxBatches }
+
 // Do sends one request and waits for its reply.
 func (t *Transport) Do(ctx context.Context, request Request) (wire.Value, error) {
-	c := &call{Request: request}
+	c := &call{Request: request, caller: newCaller(ctx)}
 	t.run(ctx, []*call{c})
 	return c.Reply, c.Err
 }
 
 // DoAll sends the requests together, to whichever nodes serve them, and returns
 // their results in the same order. They may run in any order. Callers should
-// pass no more than a few thousand at a time, since they share one time limit.
+// pass no more than a few thousand at a time, since they share one time limit unless
+// they or their replies are large.
 func (t *Transport) DoAll(ctx context.Context, requests []Request) []Result {
 	calls := make([]call, len(requests))
 	pending := make([]*call, len(requests))
+	from := newCaller(ctx)
 	for i, request := range requests {
-		calls[i].Request = request
+		calls[i].Request, calls[i].caller = request, from
 		pending[i] = &calls[i]
 	}
-	t.run(ctx, pending)
+	t.runInParts(ctx, pending)
 	results := make([]Result, len(calls))
 	for i := range calls {
 		results[i] = calls[i].Result
 	}
 	return results
+}
+
+// runInParts settles every call. It stops sending after a part that got no answer at all,
+// so that an outage costs one timeout.
+func (t *Transport) runInParts(ctx context.Context, calls []*call) {
+	for unknown := maxUnknown; len(calls) > 0; unknown = len(calls) {
+		n := 0
+		for cost := 0; n < len(calls) && cost < maxPartCost && unknown > 0; n++ {
+			if cost += calls[n].Request.cost(); calls[n].learn.unknown() {
+				unknown--
+			}
+		}
+		part, rest := calls[:n], calls[n:]
+		t.run(ctx, slices.Clone(part))
+		if !slices.ContainsFunc(part, func(c *call) bool { return !errs.IsOutage(c.Err) }) {
+			for _, c := range rest {
+				c.Err = unsentAfter(part[0].Err)
+				c.giveUp(ctx)
+			}
+			return
+		}
+		calls = rest
+	}
 }
 
 // run settles every call. It reorders the slice.
@@ -99,7 +151,7 @@ func (t *Transport) run(ctx context.Context, calls []*call) {
 	if calls = t.attempt(ctx, ctx, calls, start, start); len(calls) == 0 {
 		return
 	}
-	// A batch times itself out, so only retries pay for a timer of their own.
+	// A lane times its calls out, so only retries pay for a timer of their own.
 	limited, cancel := context.WithDeadline(ctx, start.Add(t.timeout))
 	defer cancel()
 	for failures := 1; len(calls) > 0 && failures <= maxAttempts; failures++ {
@@ -121,14 +173,22 @@ func (t *Transport) run(ctx context.Context, calls []*call) {
 // attempt sends the calls once, waiting no longer than limited allows, and
 // returns those that are worth another try.
 func (t *Transport) attempt(ctx, limited context.Context, calls []*call, start, now time.Time) []*call {
+	from := calls[0].caller
+	from.unsettled.Add(int32(len(calls)))
 	for _, c := range calls {
-		t.enqueue(limited, c, now)
+		c.settled.Store(false)
+		if err := t.enqueue(limited, c, now); err != nil {
+			c.waited = 0
+			c.settle(Result{Err: err})
+		}
 	}
+	from.wait(limited)
+
+	var longest time.Duration
+	defer func() { addQueueTime(ctx, longest) }()
 	again := calls[:0]
 	for _, c := range calls {
-		if c.batch != nil {
-			c.batch.wait(limited, c)
-		}
+		longest = max(longest, c.collect())
 		if c.Err == nil {
 			continue
 		}
@@ -142,40 +202,26 @@ func (t *Transport) attempt(ctx, limited context.Context, calls []*call, start, 
 	return again
 }
 
-func (t *Transport) enqueue(ctx context.Context, c *call, now time.Time) {
-	c.batch = nil
-	switch {
-	case ctx.Err() != nil:
-		c.Err = errWithdrawn
-	case t.life.Err() != nil:
-		c.Err = errClosedUnsent
-	case c.replicas > 0:
-		t.router.awaitingLane(c.key, c.replicas, now).add(c, now)
-	default:
-		t.router.lane(c.key, now).add(c, now)
+func (t *Transport) enqueue(ctx context.Context, c *call, now time.Time) error {
+	if ctx.Err() != nil {
+		return errWithdrawn
 	}
+	cost := c.Request.cost()
+	return t.router.node(c.key, now).lane(class{urgent: c.urgent, large: cost >= largeCost, replicas: c.replicas}).add(c, cost, now)
 }
 
 // Block sends a read that Redis may hold for up to wait, such as XREAD BLOCK, on
 // a connection of its own. It is tried once. After a cancellation the command may
 // stay at the server until wait is over, so it should consume nothing.
 func (t *Transport) Block(ctx context.Context, wait time.Duration, key string, args ...string) (wire.Value, error) {
-	limited, cancel := context.WithTimeout(ctx, wait+t.timeout)
+	ended, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.life, cancel)()
 
 	c := call{Request: Command(Repeatable, key, args...)}
 	command := wire.Command{Key: key, Args: args}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		t.driver.Block(limited, &command, wait)
-	}()
-	select {
-	case <-done:
+	if c.Err = t.useDriver(ended, wait+t.timeout, func(ctx context.Context) { t.driver.Block(ctx, &command, wait) }); c.Err == nil {
 		c.Result = Result{Reply: command.Reply, Err: command.Err}
-	case <-limited.Done():
-		c.Err = errTimedOut
 	}
 	if c.Err != nil && t.life.Err() != nil {
 		c.Err = errClosedSent
@@ -186,8 +232,18 @@ func (t *Transport) Block(ctx context.Context, wait time.Duration, key string, a
 	return c.Reply, c.Err
 }
 
+// useDriver calls the driver outside any lane. The client runs the user's hooks, which may
+// panic, and it may ignore its context. After an error, use may still be running.
+func (t *Transport) useDriver(ctx context.Context, limit time.Duration, use func(context.Context)) error {
+	_, err := run.Within(ctx, limit, func(ctx context.Context) (struct{}, error) {
+		use(ctx)
+		return struct{}{}, nil
+	}, nil)
+	return err
+}
+
 // Breaker returns the breaker of the node that serves key. The transport neither
 // feeds nor obeys it: that is left to patterns that have somewhere else to turn.
 func (t *Transport) Breaker(key string) *breaker.Breaker {
-	return t.router.breaker(key)
+	return &t.router.settled(key).breaker
 }

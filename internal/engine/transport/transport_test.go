@@ -3,7 +3,9 @@ package transport_test
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,18 +27,27 @@ import (
 // These tests run on a fake clock and a scripted driver, to pin down what real
 // servers cannot be made to do on cue. Package driver has the conformance suite.
 
-const timeout = 2 * time.Second
+const (
+	timeout    = 2 * time.Second
+	maxBatches = 16
+)
+
+var quiet = slog.New(slog.DiscardHandler)
 
 // driver answers each command through a function, and records the pipelines.
 type driver struct {
 	wire.Driver
-	answer func(*wire.Command)
+	answer     func(*wire.Command)
+	reconnects atomic.Int32
 
 	mu        sync.Mutex
 	pipelines [][]string
 }
 
-func (*driver) Clustered() bool { return false }
+func (*driver) Clustered() bool  { return false }
+func (*driver) Connections() int { return 2 * maxBatches }
+
+func (d *driver) Reconnect(context.Context, string, int) { d.reconnects.Add(1) }
 
 func (d *driver) Send(_ context.Context, commands []wire.Command) {
 	var pipeline []string
@@ -62,7 +73,7 @@ func (d *driver) sent() [][]string {
 func bubble(t *testing.T, answer func(*wire.Command), test func(*testing.T, *transport.Transport, *driver)) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &driver{answer: answer}
-		tr := transport.New(d, timeout)
+		tr := transport.New(d, timeout, quiet)
 		defer time.Sleep(time.Hour) // lets stuck senders end
 		defer tr.Close()
 		test(t, tr, d)
@@ -114,12 +125,12 @@ func TestEveryCallEndsAtItsTimeoutThoughTheClientIgnoresIt(t *testing.T) {
 				_, err := tr.Do(t.Context(), transport.Command(transport.Repeatable, "key", "GET"))
 				assert.ErrorIs(t, err, errs.ErrUnavailable)
 				assert.LessOrEqual(t, time.Since(begin), timeout)
-				assert.Greater(t, time.Since(begin), timeout*15/16)
+				assert.GreaterOrEqual(t, time.Since(begin), timeout*15/16)
 			})
 			time.Sleep(100 * time.Millisecond)
 		}
 		callers.Wait()
-		assert.Greater(t, len(d.sent()), 2, "stuck senders are replaced")
+		assert.Len(t, d.sent(), maxBatches, "what is in flight stays bounded, though it has expired")
 	})
 }
 
@@ -132,7 +143,7 @@ func TestRetriesShareTheFirstAttemptsTimeout(t *testing.T) {
 		_, err := tr.Do(t.Context(), transport.Command(transport.Repeatable, "key", "GET"))
 		require.ErrorIs(t, err, errs.ErrUnavailable)
 		assert.Equal(t, timeout, time.Since(begin))
-		assert.Len(t, d.sent(), 2)
+		assert.Equal(t, []string{"GET", "PING"}, slices.Compact(slices.Concat(d.sent()...)))
 	})
 }
 
@@ -182,20 +193,42 @@ func TestAScriptIsLoadedHoweverLateAnOutageEnds(t *testing.T) {
 }
 
 func TestAFullQueueRefusesAtOnce(t *testing.T) {
-	bubble(t, func(c *wire.Command) {
-		if c.Args[0] == "slow" {
-			time.Sleep(time.Second)
+	bubble(t, slow(time.Second), func(t *testing.T, tr *transport.Transport, _ *driver) {
+		for range 3 {
+			go tr.DoAll(t.Context(), slices.Repeat([]transport.Request{write("queued")}, 46_000))
+			synctest.Wait()
 		}
-	}, func(t *testing.T, tr *transport.Transport, _ *driver) {
-		start(t.Context(), tr, write("slow"))
-		start(t.Context(), tr, write("slow"))
-		go tr.DoAll(t.Context(), slices.Repeat([]transport.Request{write("queued")}, 1<<17))
-		synctest.Wait()
-
 		begin := time.Now()
 		_, err := tr.Do(t.Context(), write("one too many"))
 		require.ErrorIs(t, err, errs.ErrUnavailable)
 		assert.Zero(t, time.Since(begin))
+	})
+}
+
+func TestAfterABrokenConnectionNothingIsSentUntilTheNodeAnswers(t *testing.T) {
+	// This client's dial errors prove nothing, as rueidis's do not.
+	var up atomic.Bool
+	bubble(t, func(c *wire.Command) {
+		if !up.Load() {
+			c.Err = &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		}
+	}, func(t *testing.T, tr *transport.Transport, d *driver) {
+		_, err := tr.Do(t.Context(), write("first"))
+		require.ErrorIs(t, err, errs.ErrOutcomeUnknown)
+		_, err = tr.Do(t.Context(), write("second"))
+		require.ErrorIs(t, err, errs.ErrUnavailable)
+		up.Store(true)
+		_, err = tr.Do(t.Context(), write("third"))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"first", "PING", "third"}, slices.Compact(slices.Concat(d.sent()...)))
+	})
+}
+
+func TestAReplicaIsNotFloodedWithDials(t *testing.T) {
+	bubble(t, func(c *wire.Command) { c.Err = wire.ServerError("READONLY replica") }, func(t *testing.T, tr *transport.Transport, d *driver) {
+		begin := time.Now()
+		offer(t.Context(), tr, write("a"), time.Millisecond, time.Second)
+		assert.InDelta(t, int(time.Since(begin)/(100*time.Millisecond)), d.reconnects.Load(), 1)
 	})
 }
 
@@ -220,6 +253,33 @@ func TestAPanicInAClientsHookIsContained(t *testing.T) {
 	})
 }
 
+func TestAHookThatEndsItsGoroutineTakesNoSenderWithIt(t *testing.T) {
+	bubble(t, func(c *wire.Command) {
+		if c.Args[0] == "exit" {
+			runtime.Goexit()
+		}
+	}, func(t *testing.T, tr *transport.Transport, _ *driver) {
+		for range 2 * maxBatches {
+			_, err := tr.Do(t.Context(), write("exit"))
+			require.ErrorContains(t, err, "Goexit")
+		}
+		require.NoError(t, <-start(t.Context(), tr, write("a")))
+	})
+}
+
+func TestMergedRunsStayBelowAHostedServicesLimitOnArguments(t *testing.T) {
+	bubble(t, func(c *wire.Command) {
+		assert.Less(t, len(c.Args), 4000)
+		c.Reply.Items = make([]wire.Value, 100)
+	}, func(t *testing.T, tr *transport.Transport, _ *driver) {
+		group := &transport.Group{Script: wire.NewScript("any.lua", ""), MaxWeight: 100}
+		request := group.Call(1, []string{"key"}, make([]string, 150)...)
+		for _, result := range tr.DoAll(t.Context(), slices.Repeat([]transport.Request{request}, 100)) {
+			require.NoError(t, result.Err)
+		}
+	})
+}
+
 type clusterDriver struct{ *driver }
 
 func (clusterDriver) Clustered() bool { return true }
@@ -231,7 +291,7 @@ func TestASlotQueryThatHangsIsGivenUp(t *testing.T) {
 			if c.Args[0] == "CLUSTER" && queries.Add(1) == 1 {
 				time.Sleep(time.Minute)
 			}
-		}}}, timeout)
+		}}}, timeout, quiet)
 		defer time.Sleep(time.Hour) // lets the first query end
 		defer tr.Close()
 		for range 2 {

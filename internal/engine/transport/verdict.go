@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/redrally/redrally/internal/engine/wire"
@@ -18,24 +19,17 @@ var (
 	errClosedSent   = errs.Mark(errOwn, errs.ErrClosed)
 	errClosedUnsent = wire.NotSent(errClosedSent)
 	errWithdrawn    = wire.NotSent(errs.Mark(errOwn, errors.New("not sent within Config.Timeout")))
-	errQueueFull    = wire.NotSent(errs.Mark(errOwn, fmt.Errorf("%d calls are waiting already", maxWaiting)))
+	errOverloaded   = wire.NotSent(errs.Mark(errOwn, errs.ErrOverloaded))
+
+	// errAnswered marks a failure that is Redis's last word, though no error reply.
+	errAnswered = errors.New("answered")
 )
 
-// call is a Request on its way.
-type call struct {
-	Request
-	Result
-
-	load      bool // send the script's source
-	alone     bool // do not merge
-	uncertain bool // the last attempt may have run
-
-	batch     *batch
-	withdrawn bool // guarded by the lane's mutex
-	// Set by the sender, and read only after the batch has been answered.
-	command int // index in the batch's commands
-	part    int // index in a merged reply
-}
+// The replies by which a server refuses a request for a moment, and until someone acts.
+var (
+	passing = []string{"MOVED", "ASK", "LOADING", "BUSY", "READONLY", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED"}
+	lasting = []string{"OOM", "MISCONF", "NOAUTH", "WRONGPASS"}
+)
 
 type verdict uint8
 
@@ -51,8 +45,12 @@ func (t *Transport) judge(c *call) verdict {
 	c.uncertain = false
 	switch code {
 	case "":
+		if errors.Is(c.Err, errAnswered) {
+			return answered
+		}
 		c.uncertain = !errors.Is(c.Err, wire.ErrNotSent)
-		if errors.Is(c.Err, errOwn) || c.uncertain && c.kind == Once {
+		c.mayHaveRun = c.mayHaveRun || c.uncertain
+		if errors.Is(c.Err, errOwn) || errors.Is(c.Err, errs.ErrOverloaded) || c.uncertain && c.kind == Once {
 			return abandon
 		}
 		return retry
@@ -69,9 +67,11 @@ func (t *Transport) judge(c *call) verdict {
 		// While a slot migrates, a neighbour's missing key is enough to cause this.
 		c.alone = true
 		return retry
-	case "MOVED", "ASK", "LOADING", "BUSY", "READONLY", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED":
+	}
+	switch {
+	case slices.Contains(passing, code):
 		return retry
-	case "OOM", "MISCONF", "NOAUTH", "WRONGPASS":
+	case slices.Contains(lasting, code):
 		return abandon
 	}
 	switch text := c.Err.Error(); {
@@ -90,6 +90,18 @@ func (c *call) lacksScript() bool {
 	return code == "NOSCRIPT"
 }
 
+// unsentAfter returns the failure of a call that is not sent because another failed with err.
+func unsentAfter(err error) error {
+	switch {
+	case errors.Is(err, errs.ErrOverloaded):
+		return errOverloaded
+	case errors.Is(err, errs.ErrClosed):
+		return errClosedUnsent
+	default:
+		return errWithdrawn
+	}
+}
+
 // giveUp turns the last attempt's failure into the caller's error.
 func (c *call) giveUp(ctx context.Context) {
 	cause := c.Err
@@ -105,6 +117,10 @@ func (c *call) giveUp(ctx context.Context) {
 		c.Err = ended
 	case unknown:
 		c.Err = fmt.Errorf("%w: %w", errs.ErrOutcomeUnknown, cause)
+	case errors.Is(cause, errs.ErrOverloaded) && !c.mayHaveRun:
+		c.Err = errs.ErrOverloaded
+	case errors.Is(cause, errs.ErrOverloaded): // which would promise that it was not sent
+		c.Err = fmt.Errorf("%w: %w", errs.ErrUnavailable, errTimedOut)
 	default:
 		c.Err = fmt.Errorf("%w: %w", errs.ErrUnavailable, cause)
 	}

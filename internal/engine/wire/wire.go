@@ -26,16 +26,33 @@ type Command struct {
 	Err error
 }
 
+// Fail gives every command the same error.
+func Fail(commands []Command, err error) {
+	for i := range commands {
+		commands[i].Err = err
+	}
+}
+
+// IsProbe reports whether the engine sent the command to test a connection, and no pattern did.
+func (c *Command) IsProbe() bool { return c.Args[0] == "PING" || c.Args[0] == "PUBLISH" }
+
 // Driver adapts one Redis client. It sends every command to a primary, follows
 // Cluster redirections, and never re-sends a command that may have run. Its
-// methods may overstay their context if the client cannot be interrupted.
+// methods are given contexts with deadlines, and may overstay a cancellation if the
+// client cannot be interrupted.
 type Driver interface {
 	// Clustered reports whether keys are spread over Cluster slots.
 	Clustered() bool
-	// Send pipelines the commands and fills in each one's result. If the last has
-	// a Wait, all use one connection to its node, which no other command needs
-	// meanwhile, and none is redirected: WAIT vouches only for its own connection.
+	// Connections is how many the client may have in use to one node.
+	Connections() int
+	// Send pipelines the commands and fills in each one's result. The pipeline has a
+	// connection to itself, which is closed if it has not answered by ctx's deadline. If the
+	// last command has a Wait, all go to its node and none is redirected: WAIT vouches only
+	// for its own connection.
 	Send(ctx context.Context, commands []Command)
+	// Reconnect closes the idle connections to the node that serves key. Send has had at
+	// most used of them at a time.
+	Reconnect(ctx context.Context, key string, used int)
 	// Block sends a command that Redis may hold for up to wait, on a connection
 	// that no other command needs meanwhile.
 	Block(ctx context.Context, command *Command, wait time.Duration)

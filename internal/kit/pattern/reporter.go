@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 )
@@ -54,7 +55,7 @@ type Span struct {
 
 	reporter *Reporter
 	action   string
-	ctx      context.Context //nolint:containedctx // what Observer.Start returned, for End
+	ctx      *transport.QueueTime // around what Observer.Start returned, for End
 	start    time.Time
 	items    map[string]int
 }
@@ -70,7 +71,8 @@ func (r *Reporter) Begin(ctx context.Context, action string) (context.Context, S
 		ctx = r.derive(ctx, func() context.Context { return r.observer.Start(ctx, span.operation()) })
 	}
 	if r.observer.End != nil {
-		span.ctx, span.start = ctx, time.Now()
+		span.ctx, span.start = transport.WithQueueTime(ctx), time.Now()
+		ctx = span.ctx
 	}
 	return ctx, span
 }
@@ -98,11 +100,11 @@ func (s *Span) End(err error) {
 	if r.observer.End == nil {
 		return
 	}
-	outcome := redrally.Outcome{Status: s.Status, Err: err, Duration: time.Since(s.start), Items: s.items}
+	outcome := redrally.Outcome{Status: s.Status, Err: err, Duration: time.Since(s.start), Queued: s.ctx.Total(), Items: s.items}
 	if outcome.Status == "" {
 		outcome.Status = status(err)
 	}
-	r.contain(s.ctx, func() { r.observer.End(s.ctx, s.operation(), outcome) })
+	r.contain(s.ctx, func() { r.observer.End(s.ctx.Context, s.operation(), outcome) })
 }
 
 func (s *Span) operation() redrally.Operation {

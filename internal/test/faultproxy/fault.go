@@ -14,7 +14,7 @@ import (
 const patience = 30 * time.Second
 
 // Match picks the request that a fault applies to, given its name and arguments.
-// It is never shown a handshake, a PING, a subscription or a topology query, and
+// It is never shown a handshake, a test of a connection, a subscription or a topology query, and
 // is called under the proxy's lock.
 type Match func(args []string) bool
 
@@ -108,7 +108,7 @@ func (p *Proxy) Disarm() {
 func (p *Proxy) claim(args []string) *Fault {
 	switch strings.ToUpper(args[0]) {
 	case "HELLO", "AUTH", "CLIENT", "SELECT", "PING", "CLUSTER", "COMMAND", "INFO", "ASKING",
-		"SUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SUNSUBSCRIBE", "DISCARD":
+		"SUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE", "SUNSUBSCRIBE", "DISCARD", "PUBLISH", "QUIT":
 		return nil
 	}
 	p.mu.Lock()

@@ -16,6 +16,7 @@ type link struct {
 	addr           string
 	client, server net.Conn
 	subscribed     atomic.Bool
+	silent         atomic.Bool
 
 	mu         sync.Mutex
 	caught     map[int]*Fault // by the number of the request
@@ -49,11 +50,14 @@ func (r flushingReader) Read(p []byte) (int, error) {
 func (l *link) pumpRequests() {
 	// Like a real network, the link delivers what the client sent before it left.
 	defer l.settle(func() { l.clientGone = true })
-	in, out := relay(l.client, l.server)
+	in, out := relay(l.client, limitedWriter{l.server, &l.proxy.toServer})
 	for number := 0; ; number++ {
 		request, err := readFrame(in)
 		if err != nil || len(request.texts) == 0 {
 			return
+		}
+		if l.silent.Load() {
+			continue
 		}
 		l.proxy.requests.Add(1)
 		if strings.EqualFold(request.texts[0], "SUBSCRIBE") {
@@ -77,13 +81,15 @@ func (l *link) pumpRequests() {
 }
 
 func (l *link) pumpReplies() {
+	line := &delayLine{to: l.client, proxy: l.proxy}
 	defer func() {
+		line.moving.Wait()
 		l.close()
 		l.proxy.mu.Lock()
 		defer l.proxy.mu.Unlock()
 		delete(l.proxy.links, l)
 	}()
-	in, out := relay(l.server, l.client)
+	in, out := relay(l.server, limitedWriter{line, &l.proxy.toClient})
 	for number := 0; ; {
 		reply, err := readFrame(in)
 		if err != nil {
@@ -104,7 +110,9 @@ func (l *link) pumpReplies() {
 			}
 		}
 		l.proxy.waitUntilThawed(l.addr)
-		_, _ = out.Write(reply.raw) // the client may have left; later requests still run
+		if !l.silent.Load() {
+			_, _ = out.Write(reply.raw) // the client may have left; later requests still run
+		}
 	}
 }
 

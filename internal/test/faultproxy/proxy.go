@@ -1,8 +1,10 @@
 // Package faultproxy is a loopback proxy that does to a Redis connection what
-// networks do: it drops replies, delivers requests late, freezes and cuts.
+// networks do: it drops replies, delivers requests late, freezes, cuts and goes
+// silent, and it can be a long or a narrow link.
 package faultproxy
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync"
@@ -14,15 +16,19 @@ import (
 type Proxy struct {
 	upstream func(addr string) (net.Conn, error)
 	requests atomic.Int64
+	delay    atomic.Int64
 	closed   chan struct{}
 	wg       sync.WaitGroup
+
+	toServer, toClient bandwidth
 
 	mu        sync.Mutex
 	thawed    *sync.Cond
 	listeners map[string]net.Listener // by server address
 	links     map[*link]struct{}
 	armed     []*Fault
-	frozen    map[string]bool // by server address; "" is all
+	moved     map[string]string // where an address leads now
+	frozen    map[string]bool   // by server address; "" is all
 	refusing  bool
 	closing   bool
 }
@@ -31,7 +37,8 @@ type Proxy struct {
 func New(upstream func(addr string) (net.Conn, error)) *Proxy {
 	p := &Proxy{
 		upstream: upstream, closed: make(chan struct{}),
-		listeners: map[string]net.Listener{}, links: map[*link]struct{}{}, frozen: map[string]bool{},
+		listeners: map[string]net.Listener{}, links: map[*link]struct{}{},
+		frozen: map[string]bool{}, moved: map[string]string{},
 	}
 	p.thawed = sync.NewCond(&p.mu)
 	return p
@@ -78,7 +85,7 @@ func (p *Proxy) accept(listener net.Listener, addr string) {
 		if err != nil {
 			return
 		}
-		server, err := p.upstream(addr)
+		server, err := p.upstream(p.resolve(addr))
 		if err != nil {
 			_ = client.Close()
 			continue
@@ -93,6 +100,30 @@ func (p *Proxy) accept(listener net.Listener, addr string) {
 			p.wg.Go(l.pumpReplies)
 		}
 		p.mu.Unlock()
+	}
+}
+
+// Move makes new connections to addr reach the server at to, as a change of a DNS name does.
+// Those that are open stay where they are.
+func (p *Proxy) Move(addr, to string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.moved[addr] = to
+}
+
+func (p *Proxy) resolve(addr string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cmp.Or(p.moved[addr], addr)
+}
+
+// Silence makes the open connections lose all that is sent either way, without closing
+// them, as when a firewall has forgotten them. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.silent.Store(true)
 	}
 }
 
@@ -134,16 +165,19 @@ func (p *Proxy) waitUntilThawed(addr string) {
 }
 
 // Cut closes every open connection. New ones are accepted.
-func (p *Proxy) Cut() { p.cut(false) }
+func (p *Proxy) Cut() { p.cut(func(*link) bool { return true }) }
 
 // CutSubscribers closes the connections that have subscribed to a channel.
-func (p *Proxy) CutSubscribers() { p.cut(true) }
+func (p *Proxy) CutSubscribers() { p.cut(func(l *link) bool { return l.subscribed.Load() }) }
 
-func (p *Proxy) cut(subscribersOnly bool) {
+// CutCommands closes the other connections.
+func (p *Proxy) CutCommands() { p.cut(func(l *link) bool { return !l.subscribed.Load() }) }
+
+func (p *Proxy) cut(which func(*link) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for l := range p.links {
-		if !subscribersOnly || l.subscribed.Load() {
+		if which(l) {
 			l.close()
 		}
 	}

@@ -50,14 +50,14 @@ type dialer func(ctx context.Context, addr string) (net.Conn, error)
 // at its default settings. It is closed at the end of the test.
 func (e *Env) Client(tb testing.TB, options ...Option) *redrally.Client {
 	tb.Helper()
-	return e.client(tb, nil, options)
+	return e.client(tb, &rewriter{}, options)
 }
 
 // FaultyClient is Client behind a proxy of its own.
 func (e *Env) FaultyClient(tb testing.TB, options ...Option) (*redrally.Client, *faultproxy.Proxy) {
 	tb.Helper()
 	proxy := e.newProxy(tb)
-	return e.client(tb, proxy, options), proxy
+	return e.client(tb, &rewriter{proxy: proxy}, options), proxy
 }
 
 // AwaitSlotMap returns once client has a breaker for each node. Until it has read a
@@ -82,15 +82,16 @@ func (e *Env) newProxy(tb testing.TB) *faultproxy.Proxy {
 	return proxy
 }
 
-func (e *Env) client(tb testing.TB, proxy *faultproxy.Proxy, options []Option) *redrally.Client {
+func (e *Env) client(tb testing.TB, front *rewriter, options []Option) *redrally.Client {
 	tb.Helper()
-	dial := e.dial
+	dial, proxy := e.dial, front.proxy
 	if proxy != nil {
 		dial = proxy.Dial
 	}
 	driver, closeDriver, err := newDriver(e.Target, e.Addrs, e.access, dial)
 	require.NoError(tb, err)
-	client, err := connect.NewClient(&rewriter{Driver: driver, clock: &e.clock, proxy: proxy}, config(e.Prefix, options))
+	front.Driver, front.clock = driver, &e.clock
+	client, err := connect.NewClient(front, config(e.Prefix, options))
 	require.NoError(tb, err)
 	tb.Cleanup(func() {
 		if proxy != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 )
 
@@ -20,8 +21,9 @@ func (c *clock) set(now time.Time) { c.now.Store(&now) }
 // rewriter gives tests control over scripts without a hook in the product.
 type rewriter struct {
 	wire.Driver
-	clock *clock
-	proxy *faultproxy.Proxy // may be nil
+	clock  *clock
+	proxy  *faultproxy.Proxy // may be nil
+	refuse *atomic.Bool      // may be nil
 }
 
 // Send sends a script's source in place of its hash in two cases. While the clock
@@ -29,6 +31,10 @@ type rewriter struct {
 // armed, it lets the proxy recognise the script, and keeps the fault from being
 // spent on a NOSCRIPT.
 func (r *rewriter) Send(ctx context.Context, commands []wire.Command) {
+	if r.refuse != nil && r.refuse.Load() && !commands[0].IsProbe() {
+		wire.Fail(commands, wire.NotSent(errs.ErrOverloaded))
+		return
+	}
 	now := r.clock.now.Load()
 	if now != nil || r.proxy != nil && r.proxy.Armed() {
 		for i := range commands {

@@ -89,7 +89,7 @@ func Run(t *testing.T, test func(t *testing.T, env *Env)) {
 // RunOn runs test as a parallel subtest for each target.
 func RunOn(t *testing.T, targets []Target, test func(t *testing.T, env *Env)) {
 	t.Helper()
-	for _, target := range targets {
+	for _, target := range chosen(targets) {
 		t.Run(target.String(), func(t *testing.T) {
 			t.Parallel()
 			test(t, NewEnv(t, target))
@@ -97,11 +97,34 @@ func RunOn(t *testing.T, targets []Target, test func(t *testing.T, env *Env)) {
 	}
 }
 
+// chosen leaves out miniredis under REDRALLY_ONLY_REAL=1, which is for trying another server,
+// and with -short every real target but the first.
+func chosen(targets []Target) (kept []Target) {
+	reals := 0
+	for _, target := range targets {
+		if target.Server == Miniredis {
+			if os.Getenv("REDRALLY_ONLY_REAL") != "1" {
+				kept = append(kept, target)
+			}
+		} else if reals++; reals == 1 || !testing.Short() {
+			kept = append(kept, target)
+		}
+	}
+	return kept
+}
+
+func drivers() []Driver {
+	if testing.Short() {
+		return []Driver{GoRedis}
+	}
+	return []Driver{GoRedis, Rueidis}
+}
+
 // RunPrivate runs test once for each driver, on a real server of its own that it
 // may flush, fill, reconfigure or restart. args go to redis-server.
 func RunPrivate(t *testing.T, test func(t *testing.T, env *Env, server *redisproc.Server), args ...string) {
 	t.Helper()
-	for _, driver := range []Driver{GoRedis, Rueidis} {
+	for _, driver := range drivers() {
 		t.Run(string(driver), func(t *testing.T) {
 			t.Parallel()
 			server := redisproc.New(t, args...)
@@ -113,7 +136,7 @@ func RunPrivate(t *testing.T, test func(t *testing.T, env *Env, server *redispro
 // RunFailover runs test once for each driver, on a primary and a replica of its own.
 func RunFailover(t *testing.T, test func(t *testing.T, env *Env, pair *redisproc.Pair), args ...string) {
 	t.Helper()
-	for _, driver := range []Driver{GoRedis, Rueidis} {
+	for _, driver := range drivers() {
 		t.Run(string(driver), func(t *testing.T) {
 			t.Parallel()
 			pair := redisproc.NewPair(t, args...)

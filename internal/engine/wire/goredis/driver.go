@@ -2,6 +2,7 @@
 package goredis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -14,9 +15,6 @@ import (
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
 )
-
-// blockGrace is how long after a blocking command's own limit its socket times out.
-const blockGrace = 5 * time.Second
 
 var errUnanswered = errors.New("a go-redis hook left the command unanswered")
 
@@ -58,6 +56,18 @@ func New(rdb redis.UniversalClient) (*Driver, error) {
 // Clustered implements [wire.Driver].
 func (d *Driver) Clustered() bool { return d.cluster != nil }
 
+// Connections implements [wire.Driver]. Pipelines have a small pool of their own, and then
+// use the main one.
+func (d *Driver) Connections() int {
+	var main, pipelines int
+	if d.cluster != nil {
+		main, pipelines = d.cluster.Options().PoolSize, d.cluster.Options().PipelinePoolSize
+	} else {
+		main, pipelines = d.single.Options().PoolSize, d.single.Options().PipelinePoolSize
+	}
+	return main + max(cmp.Or(pipelines, redis.DefaultPipelinePoolSize), 0)
+}
+
 // Send implements [wire.Driver].
 //
 // On a Cluster it pipelines on the node's own client. ClusterClient's pipeline
@@ -70,17 +80,17 @@ func (d *Driver) Send(ctx context.Context, commands []wire.Command) {
 	}
 	if d.cluster == nil {
 		if err := d.checkRole(ctx); err != nil {
-			fail(commands, wire.NotSent(err))
+			wire.Fail(commands, wire.NotSent(err))
 			return
 		}
-		pipeline(ctx, d.single, commands)
+		pipeline(ctx, until(ctx, d.single), commands)
 		return
 	}
 	byNode := make(map[*redis.Client][]int, 1)
 	for i := range commands {
 		node, err := d.node(ctx, commands[i].Key)
 		if err != nil {
-			fail(commands, wire.NotSent(err))
+			wire.Fail(commands, wire.NotSent(err))
 			return
 		}
 		byNode[node] = append(byNode[node], i)
@@ -90,7 +100,7 @@ func (d *Driver) Send(ctx context.Context, commands []wire.Command) {
 		for at, i := range indexes {
 			share[at] = commands[i]
 		}
-		pipeline(ctx, node, share)
+		pipeline(ctx, until(ctx, node), share)
 		for at, i := range indexes {
 			d.follow(ctx, &share[at])
 			commands[i] = share[at]
@@ -103,10 +113,10 @@ func (d *Driver) sendPinned(ctx context.Context, commands []wire.Command) {
 	last := &commands[len(commands)-1]
 	node, err := d.node(ctx, last.Key)
 	if err != nil {
-		fail(commands, wire.NotSent(err))
+		wire.Fail(commands, wire.NotSent(err))
 		return
 	}
-	pipeline(ctx, node.WithTimeout(last.Wait+blockGrace), commands)
+	pipeline(ctx, node.WithTimeout(max(timeLeft(ctx), last.Wait)), commands)
 	if d.cluster != nil && slices.ContainsFunc(commands, misrouted) {
 		d.cluster.ReloadState(ctx)
 	}
@@ -120,10 +130,42 @@ func (d *Driver) Block(ctx context.Context, command *wire.Command, wait time.Dur
 		return
 	}
 	cmd := newCmd(ctx, command)
-	cmd.report(command, node.WithTimeout(wait+blockGrace).Process(ctx, cmd))
+	cmd.report(command, node.WithTimeout(max(timeLeft(ctx), wait)).Process(ctx, cmd))
 	if d.cluster != nil {
 		d.follow(ctx, command)
 	}
+}
+
+// Reconnect implements [wire.Driver]. go-redis has no call for it, but it closes a connection
+// on which a write times out, and one whose time is already up does so at once.
+func (d *Driver) Reconnect(ctx context.Context, key string, _ int) {
+	node, err := d.node(ctx, key)
+	if err != nil {
+		return
+	}
+	idle, hasty := node.PoolStats(), node.WithTimeout(time.Nanosecond)
+	ping := []wire.Command{{Args: []string{"PING"}}}
+	for i := uint32(0); idle.PipelineStats != nil && i < idle.PipelineStats.IdleConns; i++ {
+		pipeline(ctx, hasty, ping)
+	}
+	for range idle.IdleConns {
+		_ = hasty.Process(ctx, newCmd(ctx, &ping[0])) // it is meant to fail
+	}
+}
+
+// until returns node changed to give up a silent connection by ctx's deadline, which go-redis
+// does by itself only with ContextTimeoutEnabled. The copy shares node's connections.
+func until(ctx context.Context, node *redis.Client) *redis.Client {
+	left, options := timeLeft(ctx), node.Options()
+	if options.ContextTimeoutEnabled || options.ReadTimeout > 0 && options.ReadTimeout < left {
+		return node
+	}
+	return node.WithTimeout(left)
+}
+
+func timeLeft(ctx context.Context) time.Duration {
+	deadline, _ := ctx.Deadline()
+	return max(time.Until(deadline), time.Nanosecond)
 }
 
 func (d *Driver) node(ctx context.Context, key string) (*redis.Client, error) {
@@ -162,7 +204,7 @@ func (d *Driver) checkRole(ctx context.Context) error {
 		return nil
 	}
 	hello := []wire.Command{{Args: []string{"HELLO"}}}
-	if pipeline(ctx, d.single, hello); hello[0].Err != nil {
+	if pipeline(ctx, until(ctx, d.single), hello); hello[0].Err != nil {
 		return hello[0].Err
 	}
 	for field, value := range hello[0].Reply.Pairs() {
@@ -190,11 +232,5 @@ func pipeline(ctx context.Context, node *redis.Client, commands []wire.Command) 
 			continue
 		}
 		cmd.report(&commands[i], cmd.Err())
-	}
-}
-
-func fail(commands []wire.Command, err error) {
-	for i := range commands {
-		commands[i].Err = err
 	}
 }

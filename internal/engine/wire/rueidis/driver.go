@@ -4,16 +4,27 @@ package rueidis
 import (
 	"context"
 	"errors"
-	"net"
+	"sync"
 	"time"
 
 	"github.com/redis/rueidis"
 
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
-// Driver borrows a rueidis client. It builds every command as an arbitrary
-// write, which rueidis never retries.
+const (
+	// connections is what the driver allows itself of rueidis's pool of 1,024. Each has about
+	// a megabyte of buffers.
+	connections = 64
+	// quitPatience is how long a connection that is to be closed may take to answer.
+	quitPatience = 50 * time.Millisecond
+)
+
+// Driver borrows a rueidis client. It builds every command as an arbitrary write, which
+// rueidis never retries, and marks each pipeline as blocking. That takes a connection from a pool
+// instead of the one that everything shares, where a command would wait behind all others,
+// and which rueidis keeps when it goes silent or its server becomes a replica.
 type Driver struct {
 	client    rueidis.Client
 	clustered bool
@@ -30,21 +41,30 @@ func New(client rueidis.Client) (*Driver, error) {
 // Clustered implements [wire.Driver].
 func (d *Driver) Clustered() bool { return d.clustered }
 
+// Connections implements [wire.Driver].
+func (*Driver) Connections() int { return connections }
+
 // Send implements [wire.Driver].
 func (d *Driver) Send(ctx context.Context, commands []wire.Command) {
-	if commands[len(commands)-1].Wait > 0 {
+	if d.clustered && commands[len(commands)-1].Wait > 0 {
 		d.sendPinned(ctx, commands)
 		return
 	}
 	if len(commands) == 1 {
-		report(&commands[0], d.client.Do(ctx, d.build(&commands[0])))
+		d.Block(ctx, &commands[0], 0)
 		return
 	}
-	built := make([]rueidis.Completed, len(commands))
-	for i := range commands {
-		built[i] = d.build(&commands[i])
+	// One blocking command takes the whole pipeline to the pool. On a Cluster it must be one
+	// that is never redirected: rueidis miscounts its replies after an ASK, and panics.
+	built := make([]rueidis.Completed, 0, len(commands)+1)
+	if d.clustered {
+		built = append(built, d.build(&wire.Command{Key: commands[0].Key, Args: []string{"PING"}}, true))
 	}
-	for i, result := range d.client.DoMulti(ctx, built...) {
+	extra := len(built)
+	for i := range commands {
+		built = append(built, d.build(&commands[i], len(built) == 0))
+	}
+	for i, result := range d.client.DoMulti(ctx, built...)[extra:] {
 		report(&commands[i], result)
 	}
 }
@@ -58,19 +78,53 @@ func (d *Driver) sendPinned(ctx context.Context, commands []wire.Command) {
 	for i := range commands {
 		built[i] = d.route(client.B().Arbitrary(commands[i].Args...).Build(), commands[len(commands)-1].Key)
 	}
-	for i, result := range client.DoMulti(ctx, built...) {
+	results := client.DoMulti(ctx, built...)
+	for i, result := range results {
 		report(&commands[i], result)
+	}
+	if results[len(results)-1].NonRedisError() != nil {
+		client.Close()
 	}
 }
 
 // Block implements [wire.Driver].
 func (d *Driver) Block(ctx context.Context, command *wire.Command, _ time.Duration) {
-	built := d.client.B().Arbitrary(command.Args...).Blocking()
-	report(command, d.client.Do(ctx, d.route(built, command.Key)))
+	report(command, d.client.Do(ctx, d.build(command, true)))
 }
 
-func (d *Driver) build(command *wire.Command) rueidis.Completed {
-	return d.route(d.client.B().Arbitrary(command.Args...).Build(), command.Key)
+// Reconnect implements [wire.Driver]. rueidis has no call for it, but it closes a connection
+// on which a command fails, as one does that follows a QUIT.
+func (d *Driver) Reconnect(ctx context.Context, key string, used int) {
+	ctx, cancel := context.WithTimeout(ctx, 2*quitPatience)
+	defer cancel()
+	hasty := earlyDeadline{ctx, time.Now().Add(quitPatience)}
+	var quits sync.WaitGroup
+	for range used {
+		quits.Go(func() {
+			_ = run.Call(func() error { // the client runs the user's hooks
+				d.Send(hasty, []wire.Command{{Key: key, Args: []string{"QUIT"}}, {Key: key, Args: []string{"PING"}}})
+				return nil
+			})
+		})
+	}
+	quits.Wait()
+}
+
+// earlyDeadline times a connection out before the context ends. Only then does a Cluster
+// client take the silence for a reason to read its slot map again.
+type earlyDeadline struct {
+	context.Context //nolint:containedctx // it is that context
+	deadline        time.Time
+}
+
+func (c earlyDeadline) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func (d *Driver) build(command *wire.Command, blocking bool) rueidis.Completed {
+	arbitrary := d.client.B().Arbitrary(command.Args...)
+	if blocking {
+		return d.route(arbitrary.Blocking(), command.Key)
+	}
+	return d.route(arbitrary.Build(), command.Key)
 }
 
 func (d *Driver) route(built rueidis.Completed, key string) rueidis.Completed {
@@ -88,18 +142,12 @@ func report(command *wire.Command, result rueidis.RedisResult) {
 	}
 	if reply, ok := rueidis.IsRedisErr(err); ok {
 		err = wire.NewServerError(reply.Error())
-	} else if isOwnDialError(err) || errors.Is(err, rueidis.ErrNoSlot) {
+	} else if errors.Is(err, rueidis.ErrNoSlot) {
+		// A dial error is no such proof. When a refresh of credentials fails, rueidis gives
+		// that error to the commands in flight, and it may be a dial to the issuing service.
 		err = wire.NotSent(err)
 	}
 	command.Err = err
-}
-
-// isOwnDialError does not look inside err. When a refresh of credentials fails,
-// rueidis gives that error to the commands in flight, and it may well wrap a failed
-// dial to the service that issues them.
-func isOwnDialError(err error) bool {
-	op, ok := err.(*net.OpError) //nolint:errorlint // as above
-	return ok && op.Op == "dial"
 }
 
 // convert asks for a message's type first, so no accessor can fail.

@@ -14,52 +14,99 @@ const maxDepth = 6
 var (
 	clientType = reflect.TypeFor[rueidis.Client]()
 	optionType = reflect.TypeFor[*rueidis.ClientOption]()
-
-	// unsafeFields leads from a field of rueidis's to the option that sets it.
-	unsafeFields = map[string]string{
-		"ConnLifetime": "ConnLifetime", "hasLftm": "ConnLifetime", "enableRedirect": "EnableRedirect",
-		"ReplicaOnly": "ReplicaOnly", "SendToReplicas": "SendToReplicas",
-	}
 )
 
-// inspect refuses a client that would re-send writes or read from replicas.
-// rueidis has no accessor for its options, so they are read by reflection; the
-// tests fail if a new version moves them.
+// settings names, for each of rueidis's kinds of client, the private fields that reveal its
+// options: each leads to the option that sets it, or to "" if it holds them all.
+type settings map[string]map[string]string
+
+var rueidisSettings = settings{
+	"singleClient":   {"hasLftm": "ConnLifetime"},
+	"standalone":     {"opt": "", "enableRedirect": "EnableRedirect"},
+	"clusterClient":  {"opt": ""},
+	"sentinelClient": {"mOpt": ""},
+}
+
+// inspect refuses a client that would re-send writes or read from replicas. rueidis has no
+// accessor for its options, so they are read by reflection. A version that has moved them is
+// refused too, since it could have any.
 func inspect(client rueidis.Client) error {
 	v := reflect.ValueOf(client)
 	if !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errs.Invalidf("the Redis client is nil")
 	}
-	switch option := unsafeOption(v, maxDepth); option {
-	case "":
-		return nil
-	case "ConnLifetime", "EnableRedirect": // the latter repeats a whole pipeline for one REDIRECT
-		return errs.Invalidf("with %s rueidis can send a write twice; pass a client without it", option)
-	default:
-		return errs.Invalidf("the client may read from replicas; pass one without %s", option)
-	}
+	return rueidisSettings.check(v, maxDepth)
 }
 
-// unsafeOption names the first offending option found in v or a client it wraps.
-func unsafeOption(v reflect.Value, depth int) string {
+// check looks at v, or at the clients that it wraps. The client is already running, so only
+// fields that never change may be read.
+func (s settings) check(v reflect.Value, depth int) error {
 	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
 	if v.Kind() != reflect.Struct || depth == 0 {
-		return ""
+		return nil
 	}
-	fromRueidis := v.Type().PkgPath() == clientType.PkgPath()
-	// Only fields that never change may be read: the client is already running.
+	if v.Type().PkgPath() == clientType.PkgPath() {
+		return s.checkOwn(v)
+	}
 	for field, value := range v.Fields() {
-		if option, listed := unsafeFields[field.Name]; listed && fromRueidis && !value.IsZero() {
-			return option
-		}
-		// rOpt is a Sentinel client's derived copy, which always says ReplicaOnly.
-		if field.Type == optionType && field.Name != "rOpt" || field.Type.Implements(clientType) {
-			if option := unsafeOption(value, depth-1); option != "" {
-				return option
+		if field.Type.Implements(clientType) {
+			if err := s.check(value, depth-1); err != nil {
+				return err
 			}
 		}
 	}
-	return ""
+	return nil
+}
+
+// checkOwn looks at one of rueidis's own clients.
+func (s settings) checkOwn(client reflect.Value) error {
+	unknown := errs.Invalidf("cannot read the options of this rueidis version's %s, so it might send a write twice; "+
+		"use the version in redrally's go.mod, or upgrade redrally", client.Type().Name())
+	fields, known := s[client.Type().Name()]
+	if !known {
+		return unknown
+	}
+	for name, option := range fields {
+		var err error
+		switch field := client.FieldByName(name); {
+		case !field.IsValid():
+			err = unknown
+		case option != "":
+			err = checkOption(option, field)
+		case field.Type() != optionType || field.IsNil():
+			err = unknown
+		default:
+			err = checkOptions(field.Elem(), unknown)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkOptions(options reflect.Value, unknown error) error {
+	for _, option := range []string{"ConnLifetime", "SendToReplicas", "ReplicaOnly"} {
+		field := options.FieldByName(option)
+		if !field.IsValid() {
+			return unknown
+		}
+		if err := checkOption(option, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkOption(option string, value reflect.Value) error {
+	switch {
+	case value.IsZero():
+		return nil
+	case option == "ConnLifetime", option == "EnableRedirect": // the latter repeats a whole pipeline for one REDIRECT
+		return errs.Invalidf("with %s rueidis can send a write twice; pass a client without it", option)
+	default:
+		return errs.Invalidf("the client may read from replicas; pass one without %s", option)
+	}
 }
