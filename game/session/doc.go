@@ -18,6 +18,7 @@
 // The store fails closed. While Redis cannot be asked, [Store.Check] returns an
 // error that matches [redrally.ErrUnavailable], never [ErrNotFound], and
 // [Store.Middleware] answers 503 rather than 401, so clients keep their tokens.
+// The same holds for [redrally.ErrOverloaded].
 //
 // # Lost reply
 //

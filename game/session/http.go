@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,25 +14,52 @@ import (
 // contextKey keeps apart the sessions of several stores in one request.
 type contextKey[T any] struct{ store *Store[T] }
 
+// admission is what the middleware leaves in a request's context.
+type admission[T any] struct {
+	session Session[T]
+	token   string
+}
+
+// maxCookies bounds the checks that one request can cause.
+const maxCookies = 8
+
 // Middleware lets a request through to next only if its token opens a session, which
 // next reads with [Store.FromContext]. Otherwise it answers:
 //
 //   - 401 if the token is missing or opens nothing;
-//   - 503 if Redis could not be asked, and the client should keep its token;
+//   - 503 if Redis could not be asked, as in an outage or an overload, and the client should keep its token;
 //   - 500 if the session's data does not decode into T.
+//
+// A browser can hold several cookies of one name, for different paths or domains. The first
+// that opens a session counts. The response gets a Vary header, which next should add to,
+// not replace.
 //
 // With [Config.Cookie] set, guard against cross-site requests too, for instance
 // with [http.CrossOriginProtection].
 func (s *Store[T]) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx := r.Context()
-		session, err := s.Check(ctx, s.Token(r))
+		if s.config.Cookie != "" {
+			w.Header().Add("Vary", "Cookie")
+		}
+		w.Header().Add("Vary", "Authorization")
+		admitted, err := s.checkAny(ctx, s.tokens(r))
 		if err != nil {
 			s.refuse(ctx, w, err)
 			return
 		}
-		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, contextKey[T]{s}, session)))
+		next.ServeHTTP(w, r.WithContext(context.WithValue(ctx, contextKey[T]{s}, admitted)))
 	})
+}
+
+// checkAny stops at the first token that is not known to open nothing.
+func (s *Store[T]) checkAny(ctx context.Context, tokens []string) (a admission[T], err error) {
+	for _, a.token = range tokens {
+		if a.session, err = s.Check(ctx, a.token); !errors.Is(err, ErrNotFound) {
+			break
+		}
+	}
+	return a, err
 }
 
 func (s *Store[T]) refuse(ctx context.Context, w http.ResponseWriter, err error) {
@@ -40,7 +68,7 @@ func (s *Store[T]) refuse(ctx context.Context, w http.ResponseWriter, err error)
 	case errors.Is(err, ErrNotFound):
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case errors.Is(err, errUnreadable):
+	case errors.Is(err, errs.ErrUnreadable):
 		status = http.StatusInternalServerError
 	default:
 		w.Header().Set("Retry-After", "1")
@@ -56,20 +84,40 @@ func (s *Store[T]) refuse(ctx context.Context, w http.ResponseWriter, err error)
 // FromContext returns the session that this store's [Store.Middleware] checked, as it
 // was when the request began.
 func (s *Store[T]) FromContext(ctx context.Context) (Session[T], bool) {
-	session, ok := ctx.Value(contextKey[T]{s}).(Session[T])
-	return session, ok
+	admitted, ok := ctx.Value(contextKey[T]{s}).(admission[T])
+	return admitted.session, ok
 }
 
 // Token returns a request's bearer token or, if it has none, the value of
-// [Config.Cookie]. It checks nothing, and is empty if there is neither.
+// [Config.Cookie]. It checks nothing, and is empty if there is neither. Of several cookies
+// it returns the one that [Store.Middleware] accepted, or else the first that could be a token.
 func (s *Store[T]) Token(r *http.Request) string {
+	tokens := s.tokens(r)
+	if admitted, ok := r.Context().Value(contextKey[T]{s}).(admission[T]); ok && slices.Contains(tokens, admitted.token) {
+		return admitted.token
+	}
+	return tokens[0]
+}
+
+// tokens returns what a request offers as its token: at least one text, which may be empty.
+func (s *Store[T]) tokens(r *http.Request) []string {
 	if scheme, text, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(text)
+		return []string{strings.TrimSpace(text)}
 	}
-	if cookie, err := r.Cookie(s.config.Cookie); err == nil {
-		return cookie.Value
+	cookies := r.CookiesNamed(s.config.Cookie)
+	if len(cookies) == 0 {
+		return []string{""}
 	}
-	return ""
+	var tokens []string
+	for _, cookie := range cookies {
+		if _, ok := parseCredential(cookie.Value); ok && len(tokens) < maxCookies {
+			tokens = append(tokens, cookie.Value)
+		}
+	}
+	if len(tokens) == 0 {
+		return []string{cookies[0].Value}
+	}
+	return tokens
 }
 
 // SetCookie gives a browser the token, in a cookie that is Secure, HttpOnly and

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,22 +33,41 @@ func TestMiddlewareAdmitsOnlyAGoodToken(t *testing.T) {
 		client := env.Client(t)
 		s := open(t, client, session.Config{Cookie: "__Host-s"})
 		amy, bob := login(t, s, "amy", "").Token, login(t, s, "bob", "").Token
+		revoked := login(t, s, "bob", "").Token
+		require.NoError(t, s.Logout(t.Context(), revoked))
 		for _, c := range []struct{ authorization, cookie, want string }{
 			{"Bearer " + amy, "", "hello amy"},
 			{"bearer  " + amy, "", "hello amy"},
 			{"", "__Host-s=" + bob, "hello bob"},
+			{"", "__Host-s=" + revoked + "; __Host-s=" + bob, "hello bob"},
+			{"", strings.Repeat("__Host-s=junk; ", 20) + "__Host-s=" + bob, "hello bob"},
+			{"", "__Host-s=" + amy + "; __Host-s=" + bob, "hello amy"},
+			{"", strings.Repeat("__Host-s="+revoked+"; ", 8) + "__Host-s=" + bob, "Unauthorized\n"},
 			{"Basic abc", "__Host-s=" + bob, "hello bob"},
 			{"Bearer " + amy, "__Host-s=" + bob, "hello amy"},
 			{"Bearer wrong", "__Host-s=" + bob, "Unauthorized\n"},
 			{amy, "other=" + bob, "Unauthorized\n"},
 		} {
-			assert.Equal(t, c.want, get(t, s, c.authorization, c.cookie).Body.String(), "%+v", c)
+			w := get(t, s, c.authorization, c.cookie)
+			assert.Equal(t, c.want, w.Body.String(), "%+v", c)
+			assert.Equal(t, []string{"Cookie", "Authorization"}, w.Header().Values("Vary"))
 		}
 
 		w := get(t, open(t, client, session.Config{}), "", "__Host-s="+bob)
 		assert.Equal(t, http.StatusUnauthorized, w.Code)
 		assert.Equal(t, "Bearer", w.Header().Get("WWW-Authenticate"))
 	})
+}
+
+func TestALogoutEndsTheSessionOfTheCookieThatWasAccepted(t *testing.T) {
+	s := open(t, redistest.NewEnv(t, redistest.All[0]).Client(t), session.Config{Cookie: "sid"})
+	replaced, valid := login(t, s, "amy", "phone").Token, login(t, s, "amy", "phone").Token
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
+	r.Header.Set("Cookie", "sid="+replaced+"; sid="+valid)
+	s.Middleware(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		assert.NoError(t, s.Logout(r.Context(), s.Token(r)))
+	})).ServeHTTP(httptest.NewRecorder(), r)
+	assert.False(t, opens(t, s, valid))
 }
 
 func TestMiddlewareAnswers503WhileRedisIsAway(t *testing.T) {

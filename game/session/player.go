@@ -7,6 +7,7 @@ import (
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // List returns a player's live sessions, the most recently used first. It does not
@@ -17,14 +18,14 @@ func (s *Store[T]) List(ctx context.Context, player string) (_ []Info, err error
 	if err := checkPlayer(player); err != nil {
 		return nil, err
 	}
-	reply, err := s.handle.Do(ctx, transport.Eval(transport.Repeatable, listScript, s.keysOf(ownerOf(player))))
-	if err != nil {
+	r := lua.Read(s.handle.Do(ctx, transport.Eval(transport.Repeatable, listScript, s.keysOf(ownerOf(player))))).List()
+	if err := r.Err(); err != nil {
 		return nil, err
 	}
-	sessions := make([]Info, 0, len(reply.Items)/2)
-	for id, text := range reply.Pairs() {
-		record, err := parseRecord(id, text.Text)
-		if err != nil {
+	sessions := make([]Info, 0, r.Len()/2)
+	for r.Len() > 0 {
+		record, err := parseRecord(r.Text(), r.Text())
+		if err := cmp.Or(r.Err(), err); err != nil {
 			return nil, err
 		}
 		sessions = append(sessions, record.Info)
@@ -67,15 +68,10 @@ func (s *Store[T]) removeAll(ctx context.Context, key string, replicas int, exce
 	// Naming the sessions costs a round trip, but a request to remove whatever is
 	// there could arrive late and end the player's next login. The expired are
 	// named too, or a clock that stepped back would revive them.
-	fields, err := s.handle.Do(ctx, transport.Command(transport.Repeatable, key, "HKEYS", key).Replicated(replicas, key))
-	if err != nil {
+	r := lua.Read(s.handle.Do(ctx, transport.Command(transport.Repeatable, key, "HKEYS", key).Replicated(replicas, key)))
+	ids := slices.DeleteFunc(r.Texts(), func(field string) bool { return !isSessionID(field) || slices.Contains(except, field) })
+	if err := r.Err(); err != nil {
 		return err
-	}
-	var ids []string
-	for _, field := range fields.Items {
-		if isSessionID(field.Text) && !slices.Contains(except, field.Text) {
-			ids = append(ids, field.Text)
-		}
 	}
 	return s.remove(ctx, key, replicas, ids...)
 }

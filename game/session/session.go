@@ -2,18 +2,23 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // ErrNotFound means that a token opens no session. It does not say whether the token
 // is malformed, unknown, expired, revoked or rotated away.
 var ErrNotFound = errors.New("no session for this token")
 
-// errUnreadable marks a session that Redis has but this program cannot decode.
-var errUnreadable = errors.New("the stored session cannot be read")
+// Codec converts a store's data to and from bytes. It must be safe for concurrent use.
+type Codec[T any] interface {
+	Encode(value T) ([]byte, error)
+	// Decode owns data, and may keep it.
+	Decode(data []byte) (T, error)
+}
 
 // Login is a request for a session, for a player whom you have authenticated.
 type Login[T any] struct {
@@ -82,7 +87,7 @@ func parseRecord(id, text string) (record, error) {
 	created, seen, expires, idle := number(), number(), number(), number()
 	version, playerLen := word(), number()
 	if failed || playerLen > int64(len(text)) {
-		return record{}, fmt.Errorf("%w: the record of %s is malformed", errUnreadable, id)
+		return record{}, errs.Unreadablef("the stored session %s is malformed", id)
 	}
 	return record{version: version, Info: Info{
 		ID:            id,

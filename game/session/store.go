@@ -38,17 +38,33 @@ const maxConflicts = 100
 
 var conflictDelay = run.Backoff{Min: time.Millisecond, Max: 50 * time.Millisecond}
 
-// Store holds sessions whose data is a T. A string or []byte is stored as it is, and
-// any other type as JSON; use struct{} for no data. It is safe for concurrent use.
+// Store holds sessions whose data is a T; use struct{} for none. It is safe for concurrent use.
 type Store[T any] struct {
 	handle *pattern.Handle
 	config Config
 	logins keys.Template
-	codec  codec.Codec[T]
+	codec  Codec[T]
+
+	sessionSize transport.ReplySize
 }
 
-// New returns a Store. It does no I/O.
+// New returns a Store that keeps a string or a []byte as it is, and any other type as
+// JSON. It refuses a type that JSON cannot carry, as Create and Update refuse a value that
+// JSON would alter. It does no I/O.
 func New[T any](c *redrally.Client, cfg Config) (*Store[T], error) {
+	s, err := NewWithCodec[T](c, cfg, codec.Default[T]())
+	if err != nil {
+		return nil, err
+	}
+	if err := codec.Check[T](); err != nil {
+		return nil, s.handle.Wrap(err)
+	}
+	return s, nil
+}
+
+// NewWithCodec is [New] with an encoding of the caller's choice. It must also decode the
+// sessions that exist already.
+func NewWithCodec[T any](c *redrally.Client, cfg Config, codec Codec[T]) (*Store[T], error) {
 	handle, err := pattern.Open(c, "session", cfg.Name)
 	if err != nil {
 		return nil, err
@@ -57,11 +73,14 @@ func New[T any](c *redrally.Client, cfg Config) (*Store[T], error) {
 	if err := cfg.validate(); err != nil {
 		return nil, handle.Wrap(err)
 	}
+	if codec == nil {
+		return nil, handle.Wrap(errs.Invalidf("the Codec is nil"))
+	}
 	return &Store[T]{
 		handle: handle,
 		config: cfg,
 		logins: handle.Keys.Template(keys.SessionLogins, cfg.Name),
-		codec:  codec.Default[T](),
+		codec:  codec,
 	}, nil
 }
 
@@ -86,21 +105,15 @@ func (s *Store[T]) Create(ctx context.Context, login Login[T]) (_ Grant[T], err 
 
 	// Once, because a second copy that arrived after a logout would undo it.
 	c := newCredential(ownerOf(login.Player), keys.NewToken())
-	reply, err := s.doReplicated(ctx, c.owner(), transport.Eval(transport.Once, createScript, s.keysOf(c.owner()),
+	r := lua.Read(s.doReplicated(ctx, c.owner(), transport.Eval(transport.Once, createScript, s.keysOf(c.owner()),
 		c.id(), c.digest(), formatIdentity(login.Player, login.Device), data,
-		lua.Micros(s.config.IdleTimeout), lua.Micros(s.config.Lifetime), strconv.Itoa(s.config.MaxDevices), named))
-	if err != nil {
+		lua.Micros(s.config.IdleTimeout), lua.Micros(s.config.Lifetime), lua.Int(s.config.MaxDevices), named))).List()
+	text, displaced := r.Text(), r.Texts()
+	record, err := parseRecord(c.id(), text)
+	if err := cmp.Or(r.Err(), err); err != nil {
 		return Grant[T]{}, err
 	}
-	record, err := parseRecord(c.id(), reply.At(0).Text)
-	if err != nil {
-		return Grant[T]{}, err
-	}
-	grant := Grant[T]{Session: Session[T]{Info: record.Info, Data: stored}, Token: string(c)}
-	for _, id := range reply.At(1).Items {
-		grant.Displaced = append(grant.Displaced, id.Text)
-	}
-	return grant, nil
+	return Grant[T]{Session: Session[T]{Info: record.Info, Data: stored}, Token: string(c), Displaced: displaced}, nil
 }
 
 // Check returns the session that a token opens, and restarts its idle timeout. The
@@ -118,11 +131,8 @@ func (s *Store[T]) Check(ctx context.Context, token string) (_ Session[T], err e
 }
 
 func (s *Store[T]) check(ctx context.Context, c credential) (_ Session[T], version string, _ error) {
-	reply, err := s.handle.Do(ctx, checks.Call(1, s.keysOf(c.owner()), c.id(), c.digest()))
-	if err != nil {
-		return Session[T]{}, "", err
-	}
-	return s.decode(c, reply)
+	request := checks.Call(1, s.keysOf(c.owner()), c.id(), c.digest()).Learn(&s.sessionSize)
+	return s.readSession(c, lua.Read(s.handle.Do(ctx, request)))
 }
 
 // Update reads a session's data, lets change modify it, saves it and returns the
@@ -169,18 +179,16 @@ func (s *Store[T]) tryUpdate(ctx context.Context, c credential, change func(*T) 
 
 	// Once, because a second copy would take the first for a rival, and so have the
 	// change applied twice.
-	reply, err := s.handle.Do(ctx, transport.Eval(transport.Once, updateScript, s.keysOf(c.owner()),
-		c.id(), c.digest(), version, data))
-	switch {
-	case err != nil:
-		return Session[T]{}, false, err
-	case reply.Int == 1:
-		return Session[T]{}, true, nil
-	case reply.Type != wire.Array:
+	r := lua.Read(s.handle.Do(ctx, transport.Eval(transport.Once, updateScript, s.keysOf(c.owner()),
+		c.id(), c.digest(), version, data)))
+	if r.Is(wire.Int) {
+		if r.Flag() {
+			return Session[T]{}, true, nil
+		}
 		return Session[T]{}, false, ErrNotFound
 	}
-	record, err := parseRecord(c.id(), reply.At(0).Text)
-	if err != nil {
+	record, err := parseRecord(c.id(), r.List().Text())
+	if err := cmp.Or(r.Err(), err); err != nil {
 		return Session[T]{}, false, err
 	}
 	return Session[T]{Info: record.Info, Data: stored}, false, nil
@@ -206,7 +214,7 @@ func (s *Store[T]) Rotate(ctx context.Context, token string) (_ Grant[T], err er
 	next := newCredential(old.owner(), old.id())
 	send := func(kind transport.Kind) (wire.Value, error) {
 		return s.doReplicated(ctx, old.owner(), transport.Eval(kind, rotateScript, s.keysOf(old.owner()),
-			old.id(), old.digest(), next.digest(), lua.Micros(s.config.RotationGrace)))
+			old.id(), old.digest(), next.digest(), lua.Micros(s.config.RotationGrace)).Learn(&s.sessionSize))
 	}
 
 	// The request is safe to repeat but a call of Rotate is not, since it would make
@@ -217,10 +225,7 @@ func (s *Store[T]) Rotate(ctx context.Context, token string) (_ Grant[T], err er
 			reply, err = again, nil
 		}
 	}
-	if err != nil {
-		return Grant[T]{}, err
-	}
-	session, _, err := s.decode(next, reply)
+	session, _, err := s.readSession(next, lua.Read(reply, err))
 	if err != nil {
 		return Grant[T]{}, err
 	}
@@ -234,6 +239,7 @@ func (s *Store[T]) Logout(ctx context.Context, token string) (err error) {
 	defer span.Finish(&err)
 	c, ok := parseCredential(token)
 	if !ok {
+		span.Status = "refused"
 		return nil
 	}
 	_, err = s.doReplicated(ctx, c.owner(), transport.Eval(transport.Repeatable, logoutScript, s.keysOf(c.owner()),
@@ -251,30 +257,35 @@ func (s *Store[T]) keysOf(owner string) []string { return []string{s.logins.Key(
 // encode also returns the value as it will be read back, which refuses one that
 // would lock its player out by not decoding.
 func (s *Store[T]) encode(value T) (data string, stored T, err error) {
-	if data, err = codec.Encode(s.codec, "", value); err != nil {
+	if data, err = codec.Encode[T](s.codec, "", value); err != nil {
 		return "", stored, errs.Mark(errs.ErrInvalid, err)
 	}
 	if len(data) > maxData {
 		return "", stored, errs.Invalidf("the data encodes to %d bytes; the limit is %d", len(data), maxData)
 	}
-	if stored, err = codec.Decode(s.codec, data); err != nil {
+	if stored, err = codec.Decode[T](s.codec, data); err != nil {
 		return "", stored, errs.Mark(errs.ErrInvalid, err)
 	}
 	return data, stored, nil
 }
 
-// decode reads a reply of {record, data} or 0.
-func (s *Store[T]) decode(c credential, reply wire.Value) (_ Session[T], version string, _ error) {
-	if reply.Type != wire.Array {
+// readSession reads a reply of {record, data} or 0.
+func (s *Store[T]) readSession(c credential, r *lua.Reply) (_ Session[T], version string, _ error) {
+	if r.Is(wire.Int) {
 		return Session[T]{}, "", ErrNotFound
 	}
-	record, err := parseRecord(c.id(), reply.At(0).Text)
+	fields := r.List()
+	text, encoded := fields.Text(), fields.Text()
+	if err := r.Err(); err != nil {
+		return Session[T]{}, "", err
+	}
+	record, err := parseRecord(c.id(), text)
 	if err != nil {
 		return Session[T]{}, "", err
 	}
-	data, err := codec.Decode(s.codec, reply.At(1).Text)
+	data, err := codec.Decode[T](s.codec, encoded)
 	if err != nil {
-		return Session[T]{}, "", fmt.Errorf("%w: %w", errUnreadable, err)
+		return Session[T]{}, "", errs.Unreadablef("the stored session cannot be read: %w", err)
 	}
 	return Session[T]{Info: record.Info, Data: data}, record.version, nil
 }

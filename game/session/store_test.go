@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -292,6 +293,11 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		refused(err, want)
 	}
 
+	_, err := session.New[struct{ coins int }](client, session.Config{Name: "x"})
+	refused(err, "struct { coins int } has only unexported fields")
+	_, err = session.NewWithCodec[wallet](client, session.Config{Name: "x"}, nil)
+	refused(err, "the Codec is nil")
+
 	type data struct {
 		Text  string
 		Float float64
@@ -303,8 +309,9 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		"player's ID is empty":      {},
 		"Login.Device is 257 bytes": {Player: "amy", Device: strings.Repeat("x", 257)},
 		"the limit is 65536":        {Player: "amy", Data: data{Text: strings.Repeat("x", 64<<10)}},
+		"not valid UTF-8":           {Player: "amy", Data: data{Text: "\xff"}},
 		"NaN":                       {Player: "amy", Data: data{Float: math.NaN()}},
-		"decode":                    {Player: "amy", Data: data{Err: context.Canceled}},
+		"in the interface error":    {Player: "amy", Data: data{Err: context.Canceled}},
 	} {
 		_, err := s.Create(ctx, login)
 		refused(err, want)
@@ -328,5 +335,35 @@ func TestTheObserverTellsABadTokenFromAFailure(t *testing.T) {
 	opens(t, s, token)
 	require.NoError(t, s.RevokeAll(t.Context(), "amy"))
 	opens(t, s, token)
-	assert.Equal(t, []string{"create ok", "check ok", "revoke_all ok", "check refused"}, seen)
+	require.NoError(t, s.Logout(t.Context(), "Bearer "+token))
+	assert.Equal(t, []string{"create ok", "check ok", "revoke_all ok", "check refused", "logout refused"}, seen)
+}
+
+// purse is a type that JSON cannot carry.
+type purse struct{ coins int }
+
+type purseCodec struct{}
+
+func (purseCodec) Encode(p purse) ([]byte, error) { return []byte(strconv.Itoa(p.coins)), nil }
+
+func (purseCodec) Decode(data []byte) (p purse, err error) {
+	p.coins, err = strconv.Atoi(string(data))
+	return p, err
+}
+
+func TestDataGoesThroughTheStoresCodec(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client := env.Client(t)
+		s, err := session.NewWithCodec[purse](client, session.Config{Name: "players"}, purseCodec{})
+		require.NoError(t, err)
+		grant, err := s.Create(t.Context(), session.Login[purse]{Player: "amy", Data: purse{5}})
+		require.NoError(t, err)
+		got, err := s.Check(t.Context(), grant.Token)
+		require.NoError(t, err)
+		assert.Equal(t, purse{5}, got.Data)
+
+		_, err = s.Check(t.Context(), login(t, open(t, client, session.Config{}), "bob", "").Token)
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
+		assert.ErrorIs(t, err, strconv.ErrSyntax)
+	})
 }

@@ -10,24 +10,29 @@ local key = KEYS[1]
 local id, digest, identity, data = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local idle, lifetime, most, named = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7]), ARGV[8] == 'true'
 
-local expired, displaced, others = {}, {}, {}
-for _, other_id in ipairs(session_ids(key)) do
-  local other = live(redis.call('HGET', key, other_id))
-  if not other then
-    expired[#expired + 1] = other_id
-  elseif named and other.identity == identity then
-    displaced[#displaced + 1] = other_id
-  else
-    others[#others + 1] = {id = other_id, seen = other.seen}
+-- Returns the IDs of the player's sessions that have expired, and of those that must go.
+local function find_endings()
+  local expired, displaced, others = {}, {}, {}
+  for _, other_id in ipairs(session_ids(key)) do
+    local other = live(redis.call('HGET', key, other_id))
+    if not other then
+      expired[#expired + 1] = other_id
+    elseif named and other.identity == identity then
+      displaced[#displaced + 1] = other_id
+    else
+      others[#others + 1] = {id = other_id, seen = other.seen}
+    end
   end
-end
-table.sort(others, function(a, b)
-  return a.seen < b.seen
-end)
-for i = 1, #others + 1 - most do
-  displaced[#displaced + 1] = others[i].id
+  table.sort(others, function(a, b)
+    return a.seen < b.seen
+  end)
+  for i = 1, #others + 1 - most do
+    displaced[#displaced + 1] = others[i].id
+  end
+  return expired, displaced
 end
 
+local expired, displaced = find_endings()
 local login = {
   digest = digest,
   previous = '-',
