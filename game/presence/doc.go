@@ -20,7 +20,7 @@
 // [Tracker.Lookup] gives [Unknown], never [Offline], for players whom Redis could not be
 // asked about. Counts and listings fail with [redrally.ErrUnavailable]. Watchers wait and
 // then catch up. After an outage longer than the TTL, everybody has expired, and comes
-// back with the next heartbeat.
+// back with the next heartbeat. [redrally.ErrOverloaded] is handled as an outage is.
 //
 // # Lost reply
 //

@@ -1,9 +1,10 @@
 package presence
 
 import (
+	"cmp"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // Kind is what an [Event] tells of. Ignore kinds that you do not know.
@@ -31,20 +32,21 @@ type Event struct {
 	At      time.Time // when Redis recorded it
 }
 
-func parseEvent(fields wire.Value) (event Event) {
-	for name, value := range fields.Pairs() {
-		switch name {
+// readEvent reads a stream entry's names and values.
+func readEvent(fields *lua.Reply) (event Event, err error) {
+	for fields.Len() > 0 && err == nil {
+		switch name, value := fields.Text(), fields.Text(); name {
 		case "kind":
-			event.Kind = Kind(value.Text)
+			event.Kind = Kind(value)
 		case "player":
-			event.Player = value.Text
+			event.Player = value
 		case "room":
-			event.Room = unescape(value.Text)
+			event.Room, err = unescape(value)
 		case "cause":
-			event.Expired = value.Text == "expiry"
+			event.Expired = value == "expiry"
 		case "at":
-			event.At = parseTime(value.Text)
+			event.At, err = parseTime(value)
 		}
 	}
-	return event
+	return event, cmp.Or(fields.Err(), err)
 }

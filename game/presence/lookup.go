@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,8 +9,8 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // Status says whether a player is online.
@@ -36,8 +37,8 @@ type State struct {
 // Lookup returns the states of up to 10,000 players, such as a list of friends, in the
 // order given.
 //
-// Unless the error matches [redrally.ErrInvalid], the states come with it too: [Unknown]
-// for the players whom Redis could not be asked about, and right for the rest.
+// Unless the players are invalid, the states come with an error too: [Unknown] for those
+// whom Redis could not be asked about or whose state is unreadable, and right for the rest.
 func (t *Tracker) Lookup(ctx context.Context, players ...string) (_ []State, err error) {
 	ctx, span := t.handle.Begin(ctx, "lookup")
 	defer span.Finish(&err)
@@ -50,37 +51,43 @@ func (t *Tracker) Lookup(ctx context.Context, players ...string) (_ []State, err
 			return nil, fmt.Errorf("player %d: %w", i, err)
 		}
 		s := t.shards[shardOf(player)]
-		requests[i] = s.lookups.Call(1, []string{s.seen.Key(player)}, player)
+		requests[i] = s.lookups.Call(1, []string{s.seen.Key(player)}, player).Learn(&t.stateSize)
 	}
 
-	results := t.doAll(ctx, requests)
 	states := make([]State, len(players))
-	for i, result := range results {
-		states[i] = State{Player: players[i], Status: Unknown}
-		if result.Err == nil {
-			states[i] = parseState(players[i], result.Reply)
+	for i, result := range t.doAll(ctx, requests) {
+		state, failure := readState(lua.Read(result.Reply, result.Err).List())
+		if failure != nil {
+			state, err = State{Status: Unknown}, cmp.Or(err, failure)
+		}
+		state.Player = players[i]
+		states[i] = state
+	}
+	return states, err
+}
+
+func readState(r *lua.Reply) (state State, err error) {
+	online, seen, rooms := r.Flag(), r.Text(), r.Texts()
+	for i, room := range rooms {
+		if rooms[i], err = unescape(room); err != nil {
+			return State{}, err
 		}
 	}
-	return states, firstError(results)
-}
-
-func parseState(player string, reply wire.Value) State {
-	state := State{Player: player, Status: Offline, LastSeen: parseTime(reply.At(1).Text)}
-	if reply.At(0).Int > 0 {
+	slices.Sort(rooms)
+	state = State{Status: Offline, Rooms: rooms}
+	if online {
 		state.Status = Online
 	}
-	for _, room := range reply.At(2).Items {
-		state.Rooms = append(state.Rooms, unescape(room.Text))
+	if seen != "" {
+		state.LastSeen, err = parseTime(seen)
 	}
-	slices.Sort(state.Rooms)
-	return state
+	return state, cmp.Or(r.Err(), err)
 }
 
-// parseTime gives the zero time for a time that is missing.
-func parseTime(micros string) time.Time {
+func parseTime(micros string) (time.Time, error) {
 	n, err := strconv.ParseInt(micros, 10, 64)
 	if err != nil {
-		return time.Time{}
+		return time.Time{}, errs.Unreadablef("%.40q is stored where a time belongs", micros)
 	}
-	return time.UnixMicro(n).UTC()
+	return time.UnixMicro(n).UTC(), nil
 }

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
 )
+
+// usualID is the length of a player's ID that a page's size is estimated by.
+const usualID = 36
 
 // CountOnline returns how many players are online.
 func (t *Tracker) CountOnline(ctx context.Context) (_ int64, err error) {
@@ -31,11 +33,13 @@ func (t *Tracker) Count(ctx context.Context, room string) (_ int64, err error) {
 }
 
 func (t *Tracker) count(ctx context.Context, args ...string) (total int64, _ error) {
-	results, err := t.askShards(ctx, countScript, args...)
-	for _, result := range results {
-		total += result.Reply.Int
+	for _, result := range t.askShards(ctx, countScript, 0, args...) {
+		r := lua.Read(result.Reply, result.Err)
+		if total += r.Int(); r.Err() != nil {
+			return 0, r.Err()
+		}
 	}
-	return total, err
+	return total, nil
 }
 
 // Members returns up to limit of a room's players, at most 1,000, in the byte order of
@@ -46,20 +50,20 @@ func (t *Tracker) count(ctx context.Context, args ...string) (total int64, _ err
 func (t *Tracker) Members(ctx context.Context, room, after string, limit int) (_ []string, err error) {
 	ctx, span := t.handle.Begin(ctx, "members")
 	defer span.Finish(&err)
-	err = cmp.Or(checkRoom(room), errs.CheckSize("the player's ID", after, maxText), errs.CheckRange("the limit", limit, 1, maxPage))
-	if err != nil {
+	err = cmp.Or(checkRoom(room), errs.CheckSize("the player's ID", after, maxText), errs.CheckRange("the limit", limit, 0, maxPage))
+	if err != nil || limit == 0 {
 		return nil, err
 	}
 	from, to := memberRange(room, after)
-	results, err := t.askShards(ctx, membersScript, from, to, strconv.Itoa(limit))
-	if err != nil {
-		return nil, err
-	}
 	var players []string
-	for _, result := range results {
-		for _, member := range result.Reply.Items {
-			_, player, _ := strings.Cut(member.Text, " ")
+	for _, result := range t.askShards(ctx, membersScript, limit*(len(to)+usualID), from, to, lua.Int(limit)) {
+		r := lua.Read(result.Reply, result.Err)
+		for _, member := range r.Texts() {
+			_, player, _ := strings.Cut(member, " ")
 			players = append(players, player)
+		}
+		if err := r.Err(); err != nil {
+			return nil, err
 		}
 	}
 	slices.Sort(players)
@@ -73,15 +77,11 @@ func memberRange(room, after string) (from, to string) {
 	return "(" + room + " " + after, "(" + room + "!"
 }
 
-// askShards returns every shard's answer.
-func (t *Tracker) askShards(ctx context.Context, script *lua.Script, args ...string) ([]transport.Result, error) {
+// askShards returns every shard's answer, each of which may have so many bytes.
+func (t *Tracker) askShards(ctx context.Context, script *lua.Script, bytes int, args ...string) []transport.Result {
 	requests := make([]transport.Request, shardCount)
 	for i, s := range t.shards {
-		requests[i] = s.read(script, args...)
+		requests[i] = s.read(script, args...).Expect(bytes)
 	}
-	results := t.doAll(ctx, requests)
-	if err := firstError(results); err != nil {
-		return nil, err
-	}
-	return results, nil
+	return t.doAll(ctx, requests)
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 )
@@ -65,9 +66,10 @@ func (s *shard) read(script *lua.Script, args ...string) transport.Request {
 // escape keeps the separators of scripts/devices.lua out of a device's or a room's name.
 func escape(name string) string { return url.QueryEscape(name) }
 
-func unescape(text string) string {
-	if name, err := url.QueryUnescape(text); err == nil {
-		return name
+func unescape(text string) (string, error) {
+	name, err := url.QueryUnescape(text)
+	if err != nil {
+		return "", errs.Unreadablef("a stored name is malformed: %w", err)
 	}
-	return text // not written by this package
+	return name, nil
 }

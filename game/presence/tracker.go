@@ -23,6 +23,8 @@ type Tracker struct {
 	config  Config
 	channel string
 	shards  [shardCount]*shard
+
+	stateSize transport.ReplySize
 }
 
 // New returns a Tracker. It does no I/O.
@@ -109,6 +111,9 @@ func (t *Tracker) Disconnect(ctx context.Context, player, device string) (err er
 	return firstError(t.doAll(ctx, []transport.Request{request}))
 }
 
+// notServed is AGAIN in scripts/devices.lua.
+const notServed = -1
+
 // doAll sends requests, and sends again those that a script has put off: so as not to run
 // for long, or to empty a shard that had lost a key. Every run serves at least one, sweeps
 // or empties.
@@ -120,7 +125,7 @@ func (t *Tracker) doAll(ctx context.Context, requests []transport.Request) []tra
 		var emptied bool
 		for i, result := range results {
 			code, _ := wire.Reason(result.Err)
-			if code == "LOST" || result.Err == nil && result.Reply.Int < 0 {
+			if code == "LOST" || result.Reply.Type == wire.Int && result.Reply.Int == notServed {
 				places, again = append(places, i), append(again, requests[i]) //nolint:gosec // each has a result
 				emptied = emptied || code == "LOST"
 			}

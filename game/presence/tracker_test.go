@@ -217,9 +217,25 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 	refused(err, "player 1")
 	_, err = tracker.Count(ctx, "")
 	refused(err, "room's name")
-	_, err = tracker.Members(ctx, "lobby", "", 0)
+	_, err = tracker.Members(ctx, "lobby", "", -1)
 	refused(err, "the limit is 0")
 	_, err = tracker.Members(ctx, "lobby", long, 1)
 	refused(err, "player's ID")
 	assert.Empty(t, env.AllKeys(t))
+}
+
+func TestAnUnreadableStateIsUnknownAndSparesTheOthers(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		tracker := open(t, env.Client(t))
+		beat(t, tracker, "bob", "", "lobby")
+		require.NoError(t, env.Admin.Set(t.Context(), env.Keys.Key(keys.PresenceSeen, "world", amysShard, "amy"), "soon", ttl).Err())
+		states, err := tracker.Lookup(t.Context(), "amy", "bob")
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
+		assert.Equal(t, presence.State{Player: "amy", Status: presence.Unknown}, states[0])
+		assert.Equal(t, presence.Online, states[1].Status)
+
+		none, err := tracker.Members(t.Context(), "lobby", "", 0)
+		require.NoError(t, err)
+		assert.Empty(t, none)
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
@@ -40,11 +41,11 @@ func (t *Tracker) Watch(ctx context.Context, handle func(context.Context, Event)
 	}
 	w := &watcher{tracker: t, handler: handle}
 	for i := range w.wakes {
-		w.wakes[i] = make(chan struct{}, 1)
+		w.wakes[i] = run.NewSignal()
 	}
 	defer t.handle.Hub.Listen(t.channel, pubsub.Listener{Message: w.wake, Live: w.wakeAll})()
 
-	for err = w.session(ctx); errors.Is(err, errGap); err = w.session(ctx) {
+	for err = w.deliver(ctx); errors.Is(err, errGap); err = w.deliver(ctx) {
 		_, gap := t.handle.Begin(ctx, "gap")
 		gap.End(nil)
 	}
@@ -59,13 +60,14 @@ func (t *Tracker) Watch(ctx context.Context, handle func(context.Context, Event)
 type watcher struct {
 	tracker *Tracker
 	handler func(context.Context, Event) error
-	wakes   [shardCount]chan struct{}
-	failing atomic.Int32 // requests that are waiting out an outage
+	wakes   [shardCount]run.Signal
+	failing atomic.Int32 // loops that are waiting out an outage
+	size    transport.ReplySize
 }
 
 func (w *watcher) wake(shard string) {
 	if i, err := strconv.Atoi(shard); err == nil && i >= 0 && i < shardCount {
-		pubsub.Signal(w.wakes[i])
+		w.wakes[i].Raise()
 	}
 }
 
@@ -74,30 +76,28 @@ func (w *watcher) wakeAll(live bool) {
 		return
 	}
 	for _, wake := range w.wakes {
-		pubsub.Signal(wake)
+		wake.Raise()
 	}
 }
 
-// session delivers a Resync and the events after it. A gap in any shard ends it, so that
+// deliver passes on a Resync and the events after it. A gap in any shard ends it, so that
 // a loss of data costs one Resync rather than one for each shard. It never returns nil.
-func (w *watcher) session(parent context.Context) error {
+func (w *watcher) deliver(parent context.Context) error {
 	var followers sync.WaitGroup
 	defer followers.Wait()
-	ctx, stop := context.WithCancelCause(parent)
+	open, release := w.tracker.handle.WhileOpen(parent)
+	defer release()
+	ctx, stop := context.WithCancelCause(open)
 	defer stop(nil)
-	defer context.AfterFunc(w.tracker.handle.Life(), func() { stop(errs.ErrAfterClose) })()
 
-	anchors := make([]transport.Request, shardCount)
-	for i, s := range w.tracker.shards {
-		anchors[i] = transport.Eval(transport.Repeatable, anchorScript, s.keys)
-	}
-	cursors, err := w.persist(ctx, anchors...)
+	w.failing.Store(0)
+	cursors, err := w.lastEntries(ctx)
 	if err != nil {
 		return err
 	}
 	pages := make(chan []Event)
-	for i, cursor := range cursors {
-		followers.Go(func() { stop(w.follow(ctx, i, cursor.Reply.Text, pages)) })
+	for shard, cursor := range cursors {
+		followers.Go(func() { stop(w.follow(ctx, shard, cursor, pages)) })
 	}
 
 	for page := []Event{{Kind: Resync}}; ; {
@@ -119,58 +119,80 @@ func (w *watcher) session(parent context.Context) error {
 	}
 }
 
-// follow sends one shard's events after cursor to pages. It never returns nil.
-func (w *watcher) follow(ctx context.Context, shard int, cursor string, pages chan<- []Event) error {
-	ticker := time.NewTicker(sweepEvery)
-	defer ticker.Stop()
-	for {
-		results, err := w.persist(ctx, w.tracker.shards[shard].read(eventsScript, cursor))
-		if code, _ := wire.Reason(err); code == "GAP" {
-			return errGap
-		}
-		if err != nil {
-			return err
-		}
-		more, entries := results[0].Reply.At(0).Int == 1, results[0].Reply.At(1).Items
-		if len(entries) > 0 {
-			page := make([]Event, len(entries))
-			for i, entry := range entries {
-				cursor, page[i] = entry.At(0).Text, parseEvent(entry.At(1))
-			}
-			select {
-			case pages <- page:
-			case <-ctx.Done():
-			}
-		}
-		if !more {
-			select {
-			case <-w.wakes[shard]:
-			case <-ticker.C:
-			case <-ctx.Done():
-			}
-		}
+// lastEntries returns the ID of each shard's last event.
+func (w *watcher) lastEntries(ctx context.Context) (cursors [shardCount]string, _ error) {
+	requests := make([]transport.Request, shardCount)
+	for i, s := range w.tracker.shards {
+		requests[i] = transport.Eval(transport.Repeatable, anchorScript, s.keys)
 	}
+	err := w.loop(ctx, nil).Until(ctx, func(ctx context.Context) error {
+		for i, result := range w.tracker.doAll(ctx, requests) {
+			r := lua.Read(result.Reply, result.Err)
+			if cursors[i] = r.Text(); r.Err() != nil {
+				return r.Err()
+			}
+		}
+		return nil
+	})
+	return cursors, err
 }
 
-// persist sends requests until all are answered at one go, or ctx ends.
-func (w *watcher) persist(ctx context.Context, requests ...transport.Request) ([]transport.Result, error) {
-	handle := w.tracker.handle
-	for failures := 1; ctx.Err() == nil; failures++ {
-		results := w.tracker.doAll(ctx, requests)
-		err := firstError(results)
-		if ctx.Err() != nil {
-			break
+// follow sends one shard's events after cursor to pages. It never returns nil.
+func (w *watcher) follow(ctx context.Context, shard int, cursor string, pages chan<- []Event) error {
+	return w.loop(ctx, w.wakes[shard]).Run(ctx, func(ctx context.Context) (time.Duration, error) {
+		page, err := w.read(ctx, shard, cursor)
+		if err != nil {
+			return 0, err
 		}
-		if !errs.IsOutage(err) || errors.Is(err, errs.ErrClosed) {
-			return results, err
-		}
-		if failures == 1 {
-			defer w.failing.Add(-1)
-			if w.failing.Add(1) == 1 {
-				handle.Logger().WarnContext(ctx, "redrally: a watcher is waiting for Redis", "error", err)
+		if len(page.events) > 0 {
+			select {
+			case pages <- page.events:
+				cursor = page.last
+			case <-ctx.Done():
 			}
 		}
-		_ = run.Sleep(ctx, retryDelay.Delay(failures)) // the loop's condition sees why it failed
+		if page.more {
+			return 0, nil
+		}
+		return sweepEvery, nil
+	})
+}
+
+type eventPage struct {
+	events []Event
+	last   string // the ID of the last of them
+	more   bool
+}
+
+func (w *watcher) read(ctx context.Context, shard int, cursor string) (page eventPage, _ error) {
+	request := w.tracker.shards[shard].read(eventsScript, cursor).Learn(&w.size)
+	result := w.tracker.doAll(ctx, []transport.Request{request})[0]
+	if code, _ := wire.Reason(result.Err); code == "GAP" {
+		return eventPage{}, errGap
 	}
-	return nil, context.Cause(ctx)
+	r := lua.Read(result.Reply, result.Err).List()
+	page.more = r.Flag()
+	for entry := range r.Rows() {
+		page.last = entry.Text()
+		event, err := readEvent(entry.List())
+		if err != nil {
+			return eventPage{}, err
+		}
+		page.events = append(page.events, event)
+	}
+	return page, r.Err()
+}
+
+// loop waits out an outage, of which a watcher's loops together log one warning.
+func (w *watcher) loop(ctx context.Context, wake run.Signal) run.Loop {
+	return run.Loop{
+		Retry: retryDelay,
+		Wake:  wake,
+		Failing: func(err error) {
+			if w.failing.Add(1) == 1 {
+				w.tracker.handle.Logger().WarnContext(ctx, "redrally: a watcher is waiting for Redis", "error", err)
+			}
+		},
+		Recovered: func() { w.failing.Add(-1) },
+	}
 }

@@ -5,10 +5,15 @@
 --        most devices; then for each call: player, device, rooms
 -- Reply  for each call: 0, or AGAIN
 --include shard.lua
+--include merged.lua
 
 local deadline, keep, most_devices = now + ARGV[3], ARGV[4], tonumber(ARGV[5])
 
-local function beat(seen, player, name, rooms)
+local function beat(i)
+  if work >= WORK_LIMIT then
+    return AGAIN
+  end
+  local seen, player, name, rooms = KEYS[i + 4], unpack(ARGV, 3 * i + 3, 3 * i + 5)
   redis.call('SET', seen, int(now), 'PX', keep)
   local before = settle(player)
   local after = without(before, name)
@@ -21,10 +26,7 @@ local function beat(seen, player, name, rooms)
 end
 
 found()
-local replies = {}
-for i = 1, #KEYS - 4 do
-  replies[i] = work < WORK_LIMIT and beat(KEYS[i + 4], unpack(ARGV, 3 * i + 3, 3 * i + 5)) or AGAIN
-end
+local replies = answer_each(#KEYS - 4, beat)
 
 -- Clearing faster than players arrive bounds the shard even if nobody reads it.
 sweep(2 * #replies)

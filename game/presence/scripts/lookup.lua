@@ -4,17 +4,15 @@
 -- ARGV   for each call: player
 -- Reply  for each call: {count of live devices, last seen or "", {room, ...}}, or AGAIN
 --include devices.lua
+--include merged.lua
 
 local seen = redis.call('MGET', unpack(KEYS, 2))
 
-local replies = {}
-for i, player in ipairs(ARGV) do
-  if work < WORK_LIMIT then
-    local live = parse(redis.call('HGET', KEYS[1], player))
-    local rooms = rooms_of(live)
-    replies[i] = {#live, seen[i] or '', rooms}
-  else
-    replies[i] = AGAIN
+return answer_each(#ARGV, function(i)
+  if work >= WORK_LIMIT then
+    return AGAIN
   end
-end
-return replies
+  local live = parse(redis.call('HGET', KEYS[1], ARGV[i]))
+  local rooms = rooms_of(live)
+  return {#live, seen[i] or '', rooms}
+end)

@@ -23,9 +23,7 @@ local function emit(kind, player, room, cause)
     'kind', kind, 'player', player, 'room', room, 'cause', cause, 'at', int(now))
 end
 
--- Takes a player from one list of devices to another. Every event comes from here,
--- in the same run as the change it tells of, which is why each happens just once.
-local function save(player, before, after, cause)
+local function store_devices(player, before, after)
   -- Removing first lets departures through on a server that is full.
   if #after < #before then
     redis.call('ZREM', DEADLINES, player)
@@ -36,12 +34,11 @@ local function save(player, before, after, cause)
     redis.call('HSET', DEVICES, player, format(after))
     redis.call('ZADD', DEADLINES, int(stalest(after).deadline), player)
   end
+end
 
+local function change_rooms(player, before, after, cause)
   local old_rooms, was_in = rooms_of(before)
   local new_rooms, is_in = rooms_of(after)
-  if #before == 0 then
-    emit('online', player, '', cause)
-  end
   for _, room in ipairs(old_rooms) do
     if not is_in[room] then
       redis.call('ZREM', MEMBERS, room .. ' ' .. player)
@@ -54,6 +51,16 @@ local function save(player, before, after, cause)
       emit('join', player, room, cause)
     end
   end
+end
+
+-- Takes a player from one list of devices to another. Every event comes from here,
+-- in the same run as the change it tells of, which is why each happens just once.
+local function save(player, before, after, cause)
+  store_devices(player, before, after)
+  if #before == 0 then
+    emit('online', player, '', cause)
+  end
+  change_rooms(player, before, after, cause)
   if #after == 0 then
     emit('offline', player, '', cause)
   end
