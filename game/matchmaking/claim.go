@@ -2,10 +2,11 @@ package matchmaking
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strconv"
 
 	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 )
@@ -35,26 +36,26 @@ func (m *Matcher) claim(ctx context.Context) (*claim, error) {
 	m.mu.Unlock()
 
 	c := &claim{token: keys.NewToken()}
-	reply, err := m.pool.do(ctx, transport.Eval(transport.Repeatable, claimScript, m.keys,
-		m.cfg.Mode, c.token, lua.Millis(m.cfg.Lease), strconv.Itoa(m.cfg.BatchSize),
-		strconv.FormatInt(from.anchors, 10), strconv.FormatInt(from.rest, 10)))
-	if err != nil {
+	r := m.pool.do(ctx, transport.Eval(transport.Repeatable, claimScript, m.keys,
+		m.cfg.Mode, c.token, lua.Millis(m.cfg.Lease), lua.Int(m.cfg.BatchSize),
+		lua.Int(from.anchors), lua.Int(from.rest)).Learn(&m.claimSize)).List()
+	now, length, afterAnchors, afterRest, ids := r.Int(), r.Int(), r.Int(), r.Int(), r.Texts()
+	if err := r.Err(); err != nil {
+		if errors.Is(err, errs.ErrOverloaded) {
+			return &claim{}, err // it was not sent
+		}
 		return c, err
 	}
-	next := from.advance(reply.At(2).Int, reply.At(3).Int)
+	next := from.advance(afterAnchors, afterRest)
 	m.mu.Lock()
 	m.sweep = next
 	m.mu.Unlock()
 
-	c.at, c.more = reply.At(0).Int, next != sweep{}
-	var ids []string
-	for _, id := range reply.At(4).Items {
-		ids = append(ids, id.Text)
-	}
+	c.at, c.more = now, next != sweep{}
 	if len(ids) == 0 {
 		c.token = ""
 	}
-	m.pool.h.Gauge(ctx, m.cfg.Mode, "waiting", float64(reply.At(1).Int))
+	m.pool.h.Gauge(ctx, m.cfg.Mode, "waiting", float64(length))
 	return c, m.load(ctx, c, ids)
 }
 
@@ -64,22 +65,30 @@ func (m *Matcher) load(ctx context.Context, c *claim, ids []string) error {
 	key := m.pool.keys[0]
 	var requests []transport.Request
 	for piece := range slices.Chunk(ids, loadStep) {
-		requests = append(requests, transport.Command(transport.Repeatable, key, append([]string{"HMGET", key}, piece...)...))
+		args := append([]string{"HMGET", key}, piece...)
+		requests = append(requests, transport.Command(transport.Repeatable, key, args...).Learn(&m.loadSize))
 	}
 	c.tickets, c.held = make([]Ticket, 0, len(ids)), make(map[string]heldTicket, len(ids))
 	for i, result := range m.pool.h.DoAll(ctx, requests) {
-		if result.Err != nil {
-			return result.Err
-		}
-		for j, record := range result.Reply.Items {
-			t, err := parseTicket(ids[i*loadStep+j], record.Text, c.at)
-			if err == nil && t.state == waiting { // an unreadable ticket must not stop the others
-				c.tickets = append(c.tickets, t.Ticket)
-				c.held[t.ID] = heldTicket{record: record.Text, players: len(t.Players)}
+		r := lua.Read(result.Reply, result.Err).List()
+		for _, id := range ids[i*loadStep : min((i+1)*loadStep, len(ids))] {
+			if !r.Nil() {
+				c.hold(id, r.Text())
 			}
+		}
+		if err := r.Err(); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// hold passes over an unreadable ticket, which must not stop the others.
+func (c *claim) hold(id, record string) {
+	if t, err := parseTicket(id, record, c.at); err == nil && t.state == waiting {
+		c.tickets = append(c.tickets, t.Ticket)
+		c.held[id] = heldTicket{record: record, players: len(t.Players)}
+	}
 }
 
 // release gives a claim's tickets back. If it fails, the lease runs out instead.

@@ -25,7 +25,7 @@ type lineup [][]string
 // match makes what matches it can of a claim. leased is ctx, cut short at the lease's end.
 func (m *Matcher) match(ctx, leased context.Context, c *claim) ([]Match, error) {
 	var proposals []Proposal
-	err := run.Call(func() (err error) {
+	err := run.Isolate(func() (err error) {
 		proposals, err = m.cfg.Propose(leased, c.tickets)
 		return err
 	})
@@ -42,7 +42,7 @@ func (m *Matcher) match(ctx, leased context.Context, c *claim) ([]Match, error) 
 	group.SetLimit(maxInFlight)
 	for i, teams := range lineups {
 		group.Go(func() (err error) {
-			matches[i], err = m.commit(ctx, leased, c, teams)
+			matches[i], err = m.commit(run.Background(ctx), leased, c, teams)
 			return err
 		})
 	}
@@ -95,11 +95,12 @@ func (m *Matcher) commit(ctx, leased context.Context, c *claim, teams lineup) (_
 	description := c.describe(teams, assignment)
 	args := append([]string{c.token, id, m.pool.matchTTL, description, m.pool.outcome.Key("")}, slices.Concat(teams...)...)
 	// Once it is sent, its outcome is worth waiting for: OnMatch depends on it.
-	reply, err := m.pool.do(context.WithoutCancel(ctx), transport.Eval(transport.Repeatable, commitScript, m.keys, args...))
-	if err != nil {
+	r := m.pool.do(context.WithoutCancel(ctx), transport.Eval(transport.Repeatable, commitScript, m.keys, args...).Urgent())
+	made := r.Flag()
+	if err := r.Err(); err != nil {
 		return Match{}, err
 	}
-	if reply.Int == 0 {
+	if !made {
 		span.Status = "stale"
 		return Match{}, nil
 	}
@@ -114,7 +115,7 @@ func (m *Matcher) assign(leased context.Context, id string, c *claim, teams line
 	if err != nil {
 		return "", err
 	}
-	err = run.Call(func() (err error) {
+	err = run.Isolate(func() (err error) {
 		assignment, err = m.cfg.Assign(leased, match)
 		return err
 	})

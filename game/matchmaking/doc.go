@@ -17,7 +17,8 @@
 // # Failures
 //
 // In an outage, calls fail with [redrally.ErrUnavailable]. Matchers, and players who are
-// waiting already, ride it out.
+// waiting already, ride it out. So it is with [redrally.ErrOverloaded], except that a
+// matcher's commits and releases pass the process's other work.
 //
 // Every write is safe to repeat, so a lost reply never makes a second ticket or match.
 //

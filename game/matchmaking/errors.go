@@ -3,6 +3,9 @@ package matchmaking
 import (
 	"errors"
 	"fmt"
+
+	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 var (
@@ -26,6 +29,20 @@ var (
 	// ErrExpired is [ErrNoTicket], and matches it, for five minutes after an expiry.
 	ErrExpired = fmt.Errorf("%w: it has expired", ErrNoTicket)
 )
+
+// explain puts the errors that any of a pool's scripts may give into the caller's terms.
+func explain(err error) error {
+	switch code, detail := wire.Reason(err); code {
+	case "LOST":
+		return errs.DataLostf("Redis keeps losing the pool's keys; set its maxmemory-policy to noeviction")
+	case "KIND":
+		return errs.Invalidf("%s", detail)
+	case "RECORD":
+		return errRecord
+	default:
+		return err
+	}
+}
 
 // refusal returns the Observer's status for this package's errors, or else "".
 func refusal(err error) string {

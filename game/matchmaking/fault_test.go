@@ -252,3 +252,25 @@ func TestABatchIsReadInPiecesAfterItsClaim(t *testing.T) {
 		assert.Equal(t, want[1:], redistest.Receive(t, batch))
 	})
 }
+
+func TestALeaseIsTimedFromBeforeItsClaim(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, proxy := env.FaultyClient(t)
+		pool := newPool(t, client, matchmaking.Config{})
+		enqueueAll(t, pool, "amy", "bob")
+		var deadline time.Time
+		matcher := newMatcher(t, pool, matchmaking.MatcherConfig{
+			Propose: func(ctx context.Context, _ []matchmaking.Ticket) ([]matchmaking.Proposal, error) {
+				deadline, _ = ctx.Deadline()
+				return nil, nil
+			},
+		})
+		claim, done, began := proxy.HoldRequest(faultproxy.Script("claim.lua")), make(chan error), time.Now()
+		go func() { done <- errorOf(matcher.Pass(t.Context())) }()
+		claim.Wait(t)
+		sent := time.Now()
+		claim.Release(t)
+		require.NoError(t, redistest.Receive(t, done))
+		assert.WithinRange(t, deadline, began.Add(lease), sent.Add(lease))
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 )
@@ -21,6 +22,9 @@ const (
 
 // MatcherConfig describes a matcher. Only Mode is required; by default it pairs single
 // players of similar skill.
+//
+// Its functions run on goroutines of their own. One that panics or calls runtime.Goexit
+// fails with a [redrally.PanicError].
 type MatcherConfig struct {
 	// Mode names the queue to serve.
 	Mode string
@@ -72,6 +76,8 @@ type Matcher struct {
 	claims string
 	keys   []string // the pool's, and then claims
 
+	claimSize, loadSize transport.ReplySize
+
 	mu    sync.Mutex
 	sweep sweep
 }
@@ -116,32 +122,45 @@ func (m *Matcher) Run(ctx context.Context) error {
 	h := m.pool.h
 	arrivals, stop := h.Hub.Wake(m.pool.arrivals.Key(m.cfg.Mode))
 	defer stop()
-	var stopped error
-	for failures := 0; stopped == nil; {
+	open, release := h.WhileOpen(ctx)
+	defer release()
+
+	// The Loop is not given the arrivals, since they must not cut a pause after a failure short.
+	err := run.Loop{Retry: retry, Fatal: run.Never}.Run(open, func(ctx context.Context) (time.Duration, error) {
 		began := time.Now()
 		matches, more, err := m.pass(ctx)
-		if err == nil {
-			failures = 0
-		} else if ctx.Err() == nil && h.Life().Err() == nil {
-			failures++
+		if err != nil && ctx.Err() == nil && h.Life().Err() == nil {
 			h.Logger().Warn("redrally: a matchmaking pass failed", "mode", m.cfg.Mode, "error", err)
 		}
 		switch {
 		case err != nil && len(matches) == 0:
-			stopped = m.pool.sleep(ctx, retry.Delay(failures), nil)
+			return 0, err
 		case !more:
-			if stopped = m.pool.sleep(ctx, min(pace, m.cfg.PollInterval), nil); stopped == nil {
-				stopped = m.pool.sleep(ctx, m.cfg.PollInterval-pace, arrivals)
-			}
+			return 0, m.awaitArrival(ctx, arrivals)
 		case len(matches) == 0:
 			// A long queue in which nothing matches must not keep Redis busy.
-			stopped = m.pool.sleep(ctx, min(time.Since(began), m.cfg.PollInterval), nil)
+			return min(time.Since(began), m.cfg.PollInterval), nil
+		default:
+			return 0, nil
 		}
+	})
+	if ctx.Err() != nil {
+		return nil
 	}
-	if errors.Is(stopped, errs.ErrClosed) {
-		return h.Wrap(stopped)
+	return h.Wrap(err)
+}
+
+// awaitArrival waits for a new ticket or the PollInterval's end, and at least for the pace.
+func (m *Matcher) awaitArrival(ctx context.Context, arrivals <-chan struct{}) error {
+	if err := run.Sleep(ctx, min(pace, m.cfg.PollInterval)); err != nil {
+		return err
 	}
-	return nil
+	select {
+	case <-arrivals:
+	case <-time.After(m.cfg.PollInterval - pace):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // Pass claims one batch of tickets, commits the matches that can be made of them, and
@@ -168,7 +187,7 @@ func (m *Matcher) pass(ctx context.Context) (matches []Match, more bool, err err
 	err = errors.Join(err, m.release(ctx, c))
 	if m.cfg.OnMatch != nil {
 		for _, match := range matches {
-			err = errors.Join(err, run.Call(func() error {
+			err = errors.Join(err, run.Isolate(func() error {
 				m.cfg.OnMatch(ctx, match)
 				return nil
 			}))

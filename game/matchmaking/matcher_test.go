@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -176,6 +177,7 @@ func TestAFaultyMatchFunctionMakesNoMatchAndHoldsNoTicket(t *testing.T) {
 			"no team":          func([]ticket) proposals { return proposals{{}} },
 			"an empty one":     func(all []ticket) proposals { return proposals{{Teams: [][]ticket{all[:1], {}}}} },
 			"258 players":      func(all []ticket) proposals { return proposals{{Teams: [][]ticket{all}}} },
+			"runtime.Goexit":   func([]ticket) proposals { runtime.Goexit(); return nil },
 			"panic: oops":      func([]ticket) proposals { panic("oops") },
 		} {
 			matches, err := newMatcher(t, pool, matchmaking.MatcherConfig{

@@ -60,6 +60,8 @@ type Pool struct {
 	keys                          []string // in the order of scripts/pool.lua
 	claims, arrivals, outcome     keys.Template
 	ticketTTL, matchTTL, capacity string // as the scripts take them
+
+	ticketSize, statusSize transport.ReplySize
 }
 
 // New returns the pool that cfg describes. It does no I/O.
@@ -113,17 +115,16 @@ func (p *Pool) Enqueue(ctx context.Context, r Request) (_ Ticket, err error) {
 
 func (p *Pool) enqueue(ctx context.Context, r Request) (Ticket, error) {
 	id := keys.NewToken()
-	reply, err := p.eval(ctx, enqueueScript, id, r.encode(), p.ticketTTL, p.capacity, p.arrivals.Key(r.Mode))
+	request := p.request(enqueueScript, id, r.encode(), p.ticketTTL, p.capacity, p.arrivals.Key(r.Mode))
+	reply := p.do(ctx, request.Learn(&p.ticketSize)).List()
+	t, err := readTicket(reply)
+	player := reply.Text()
+	err = cmp.Or(reply.Err(), err)
 	switch code, _ := wire.Reason(err); {
 	case code == "FULL":
 		return Ticket{}, errs.Mark(errs.ErrUnavailable, fmt.Errorf("%w: Config.MaxTickets is %s", ErrFull, p.capacity))
 	case code == "SPENT": // a refusal's reply was lost, and its reason has gone since
 		return p.enqueue(ctx, r)
-	case err != nil:
-		return Ticket{}, err
-	}
-	t, err := parseTicket(reply.At(1).Text, reply.At(2).Text, reply.At(0).Int)
-	switch player := reply.At(3).Text; {
 	case err != nil:
 		return Ticket{}, err
 	case t.ID == id, t.state == waiting && r.repeats(t.Request):
@@ -137,17 +138,20 @@ func (p *Pool) enqueue(ctx context.Context, r Request) (Ticket, error) {
 
 // Cancel withdraws a ticket, even one that a matcher holds. It returns [ErrMatched] if
 // the match came first, and nil if the ticket has ended in any other way or is unknown.
+//
+// Like End and Leave, it refuses an ID that the pool knows as another kind, such as a
+// player's, with [redrally.ErrInvalid]. [Pool.Status] gives a player's ticket.
 func (p *Pool) Cancel(ctx context.Context, ticketID string) (err error) {
 	ctx, span := p.h.Begin(ctx, "cancel")
 	defer finish(&span, &err)
 	if err := errs.CheckText("the ticket's ID", ticketID, maxName); err != nil {
 		return err
 	}
-	reply, err := p.eval(ctx, cancelScript, ticketID, p.outcome.Key(ticketID))
-	if err == nil && reply.Text != "" {
-		return fmt.Errorf("ticket %s is %w, %s", ticketID, ErrMatched, reply.Text)
+	r := p.do(ctx, p.request(cancelScript, ticketID, p.outcome.Key(ticketID)))
+	if match := r.Text(); match != "" {
+		return fmt.Errorf("ticket %s is %w, %s", ticketID, ErrMatched, match)
 	}
-	return err
+	return r.Err()
 }
 
 // End forgets a match and frees its players. It does nothing to one that is over.
@@ -157,8 +161,7 @@ func (p *Pool) End(ctx context.Context, matchID string) (err error) {
 	if err := checkMatchID(matchID); err != nil {
 		return err
 	}
-	_, err = p.eval(ctx, endScript, matchID)
-	return err
+	return p.do(ctx, p.request(endScript, matchID)).Err()
 }
 
 // Leave frees one player from a match that goes on for the others, whose view of it does
@@ -169,8 +172,7 @@ func (p *Pool) Leave(ctx context.Context, matchID, player string) (err error) {
 	if err := cmp.Or(checkMatchID(matchID), checkPlayer(player)); err != nil {
 		return err
 	}
-	_, err = p.eval(ctx, leaveScript, matchID, player)
-	return err
+	return p.do(ctx, p.request(leaveScript, matchID, player)).Err()
 }
 
 // Count returns how many tickets wait in a mode. It includes those that have expired and
@@ -181,27 +183,23 @@ func (p *Pool) Count(ctx context.Context, mode string) (_ int64, err error) {
 	if err := checkMode(mode); err != nil {
 		return 0, err
 	}
-	reply, err := p.eval(ctx, countScript, mode)
-	return reply.Int, err
+	r := p.do(ctx, p.request(countScript, mode))
+	return r.Int(), r.Err()
 }
 
-func (p *Pool) eval(ctx context.Context, script *lua.Script, args ...string) (wire.Value, error) {
-	return p.do(ctx, transport.Eval(transport.Repeatable, script, p.keys, args...))
+func (p *Pool) request(script *lua.Script, args ...string) transport.Request {
+	return transport.Eval(transport.Repeatable, script, p.keys, args...)
 }
 
 // do runs a script, and runs it again if all it did was to empty a pool that had lost a key.
-func (p *Pool) do(ctx context.Context, request transport.Request) (wire.Value, error) {
+func (p *Pool) do(ctx context.Context, request transport.Request) *lua.Reply {
 	reply, err := p.h.Do(ctx, request)
-	if code, _ := wire.Reason(err); code != "LOST" {
-		return reply, err
-	}
-	p.h.Logger().WarnContext(ctx, "redrally: Redis has lost a matchmaking key, as by eviction; "+
-		"the pool has been emptied, and its players must enqueue again")
-	reply, err = p.h.Do(ctx, request)
 	if code, _ := wire.Reason(err); code == "LOST" {
-		err = errs.DataLostf("Redis keeps losing the pool's keys; set its maxmemory-policy to noeviction")
+		p.h.Logger().WarnContext(ctx, "redrally: Redis has lost a matchmaking key, as by eviction; "+
+			"the pool has been emptied, and its players must enqueue again")
+		reply, err = p.h.Do(ctx, request)
 	}
-	return reply, err
+	return lua.Read(reply, explain(err))
 }
 
 func checkMatchID(id string) error { return errs.CheckText("the match's ID", id, maxName) }

@@ -237,3 +237,37 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 	}
 	assert.Empty(t, env.AllKeys(t))
 }
+
+func TestAnIDOfTheWrongKindIsRefused(t *testing.T) {
+	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
+		ctx, pool := t.Context(), newPool(t, env.Client(t), matchmaking.Config{})
+		enqueueAll(t, pool, "amy", "bob")
+		matches, err := newMatcher(t, pool, matchmaking.MatcherConfig{}).Pass(ctx)
+		require.NoError(t, err)
+		match, ticket := matches[0].ID, enqueue(t, pool, "cy", 0).ID
+
+		for want, err := range map[string]error{
+			"a player's ID was given in place of a ticket's": pool.Cancel(ctx, "cy"),
+			"a match's ID was given in place of a ticket's":  pool.Cancel(ctx, match),
+			"a ticket's ID was given in place of a match's":  pool.End(ctx, ticket),
+			"a player's ID was given in place of a match's":  pool.Leave(ctx, "amy", match),
+			"a ticket's ID was given in place of a player's": pool.Leave(ctx, match, ticket),
+		} {
+			require.ErrorIs(t, err, redrally.ErrInvalid, want)
+			require.ErrorContains(t, err, want)
+		}
+		assert.Equal(t, 1, count(t, pool))
+		require.NoError(t, pool.Leave(ctx, match, "cy"), "a player who is not in the match")
+	})
+}
+
+func TestAForeignTicketIsUnreadable(t *testing.T) {
+	redistest.RunOn(t, redistest.Real, func(t *testing.T, env *redistest.Env) {
+		pool := newPool(t, env.Client(t), matchmaking.Config{})
+		ticket := enqueue(t, pool, "amy", 0)
+		for _, record := range []string{"foreign", "w 1 2 3 - foreign"} {
+			require.NoError(t, env.Admin.HSet(t.Context(), env.Keys.Key(keys.MatchmakingTickets, name), ticket.ID, record).Err())
+			require.ErrorIs(t, errorOf(pool.Status(t.Context(), "amy")), redrally.ErrUnreadable, record)
+		}
+	})
+}

@@ -1,11 +1,11 @@
 package matchmaking
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
@@ -56,26 +56,25 @@ func (p *Pool) Wait(ctx context.Context, player string) (_ Match, err error) {
 	}
 }
 
-func (p *Pool) await(ctx context.Context, player string, ticket Ticket) (Match, error) {
+func (p *Pool) await(ctx context.Context, player string, ticket Ticket) (match Match, _ error) {
 	wake, stop := p.h.Hub.Wake(p.outcome.Key(ticket.ID))
 	defer stop()
-	pause := ticket.nextLook()
-	for failures := 0; ; {
-		if err := p.sleep(ctx, pause, wake); err != nil {
-			return Match{}, err
+	open, release := p.h.WhileOpen(ctx)
+	defer release()
+
+	loop := run.Loop{First: ticket.nextLook(), Retry: retry, Wake: wake}
+	err := loop.Run(open, func(ctx context.Context) (time.Duration, error) {
+		status, err := p.status(ctx, player, ticket.ID)
+		if status.Match == nil {
+			return status.Ticket.nextLook(), err
 		}
-		switch status, err := p.status(ctx, player, ticket.ID); {
-		case errs.IsOutage(err):
-			failures++
-			pause = retry.Delay(failures)
-		case err != nil:
-			return Match{}, err
-		case status.Match != nil:
-			return *status.Match, nil
-		default:
-			failures, pause = 0, status.Ticket.nextLook()
-		}
+		match = *status.Match
+		return 0, run.Stop
+	})
+	if err != nil {
+		return Match{}, cmp.Or(ctx.Err(), err)
 	}
+	return match, nil
 }
 
 // nextLook returns how long a waiter may sleep. Expiry sends no message.
@@ -83,29 +82,13 @@ func (t Ticket) nextLook() time.Duration {
 	return min(recheck.Delay(1), t.ExpiresAt.Sub(t.EnqueuedAt)-t.Waited)
 }
 
-// sleep returns nil after d or a signal, and an error if ctx or the Client ends first.
-func (p *Pool) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	select {
-	case <-wake:
-	case <-time.After(d):
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-p.h.Life().Done():
-		return errs.ErrAfterClose
-	}
-	return nil
-}
-
 // status reads a ticket or, given no ID, the player's latest.
 func (p *Pool) status(ctx context.Context, player, ticketID string) (Status, error) {
-	reply, err := p.eval(ctx, statusScript, player, ticketID)
-	if err != nil {
-		return Status{}, err
-	}
-	if len(reply.Items) == 0 {
+	r := p.do(ctx, p.request(statusScript, player, ticketID).Learn(&p.statusSize)).List()
+	if r.Err() == nil && r.Len() == 0 {
 		return Status{}, fmt.Errorf("player %q has %w", player, ErrNoTicket)
 	}
-	t, err := parseTicket(reply.At(1).Text, reply.At(2).Text, reply.At(0).Int)
+	t, err := readTicket(r)
 	if err != nil {
 		return Status{}, err
 	}
@@ -115,8 +98,8 @@ func (p *Pool) status(ctx context.Context, player, ticketID string) (Status, err
 	case expired:
 		return Status{}, fmt.Errorf("player %q has %w", player, ErrExpired)
 	case matched:
-		match, err := parseMatch(t.match, reply.At(3).Text)
-		if err != nil {
+		match, err := parseMatch(t.match, r.Text())
+		if err := cmp.Or(r.Err(), err); err != nil {
 			return Status{}, err
 		}
 		return Status{Ticket: match.ticket(t.ID), Match: &match}, nil

@@ -2,7 +2,6 @@ package matchmaking
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/redrally/redrally/internal/kit/codec"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const (
@@ -114,7 +114,16 @@ type stored struct {
 	match string
 }
 
-var errRecord = errors.New("the pool holds a record that this package did not write")
+var errRecord = errs.Unreadablef("the pool holds a record that this package did not write")
+
+// readTicket reads the time, a ticket's ID and its record.
+func readTicket(r *lua.Reply) (stored, error) {
+	now, id, record := r.Int(), r.Text(), r.Text()
+	if err := r.Err(); err != nil {
+		return stored{}, err
+	}
+	return parseTicket(id, record, now)
+}
 
 // parseTicket reads the format that scripts/pool.lua describes. Times are in microseconds.
 func parseTicket(id, record string, now int64) (stored, error) {

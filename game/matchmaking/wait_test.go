@@ -2,7 +2,9 @@ package matchmaking_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,7 +97,7 @@ func TestWaitEndsWhenItsTicketDoes(t *testing.T) {
 func TestGivingUpAWaitKeepsTheTicket(t *testing.T) {
 	inBubble(t, func(t *testing.T, b bubble) {
 		enqueue(t, b.Pool, "amy", 0)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		ctx, cancel := context.WithTimeoutCause(t.Context(), time.Second, errors.New("the player has left"))
 		defer cancel()
 		require.ErrorIs(t, errorOf(b.Wait(ctx, "amy")), context.DeadlineExceeded)
 		assert.Equal(t, 1, count(t, b.Pool))
@@ -138,5 +140,22 @@ func TestTheEndOfTheLeaseInterruptsAssign(t *testing.T) {
 		require.ErrorContains(t, err, "outlasted MatcherConfig.Lease")
 		assert.Empty(t, matches)
 		assert.Equal(t, 2, count(t, b.Pool))
+	})
+}
+
+func TestArrivalsDoNotHurryAMatcherThatIsFailing(t *testing.T) {
+	inBubble(t, func(t *testing.T, b bubble) {
+		var passes atomic.Int64
+		run(t, newMatcher(t, b.Pool, matchmaking.MatcherConfig{
+			Propose: func(context.Context, []matchmaking.Ticket) ([]matchmaking.Proposal, error) {
+				passes.Add(1)
+				return nil, errors.New("no server")
+			},
+		}))
+		for i := range 20 {
+			enqueue(t, b.Pool, player(i), 0)
+			time.Sleep(50 * time.Millisecond)
+		}
+		assert.InDelta(t, 3.5, passes.Load(), 0.5, "the pauses double from 100 to 200 ms")
 	})
 }

@@ -2,13 +2,14 @@
 -- KEYS: the pool's.
 -- ARGV: the match's ID.
 -- Reply: 1 if there was such a match, else 0.
---include pool.lua
+-- Error: KIND.
+--include kind.lua
 
 local match = ARGV[1]
 
 local record = redis.call('HGET', MATCHES, match)
 if not record then
-  return 0
+  return wrong_kind(match, 'match') or 0
 end
 redis.call('HDEL', MATCHES, match)
 redis.call('ZREM', DEADLINES, match)

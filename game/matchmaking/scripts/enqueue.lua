@@ -2,17 +2,14 @@
 -- KEYS: the pool's.
 -- ARGV: the ticket's ID, its request, its TTL in microseconds, the pool's capacity,
 --       the mode's arrivals channel.
--- Reply: the time, a ticket's ID and its record. If that is another ticket, a fourth
---        item is the player it holds. The error FULL if there is no room, and SPENT if
+-- Reply: the time, a ticket's ID, its record and, if that is another ticket, the player
+--        it holds, or else ''. The error FULL if there is no room, and SPENT if
 --        an earlier copy of this request was refused.
 --include prune.lua
 
 local id, request, ttl, capacity, arrivals = unpack(ARGV)
 
-local copy = load_ticket(id)
-if copy then
-  return {now, id, ticket_record(copy)}
-end
+local players = party(request)
 
 -- A refusal is remembered too, or a late copy could add a ticket that nobody knows of.
 local function refuse(reply)
@@ -21,19 +18,64 @@ local function refuse(reply)
   return reply
 end
 
-local players, lapsed = party(request), {}
-for _, player in ipairs(players) do
-  local other = load_ticket(redis.call('HGET', PLAYERS, player))
-  if other and (is_waiting(other) or current_match(other)) then
-    return refuse({now, other.id, ticket_record(other), player})
+-- Returns the players' tickets that have expired unnoticed; or nil, a ticket that holds one
+-- of the players, and that player.
+local function check_players()
+  local lapsed = {}
+  for _, player in ipairs(players) do
+    local other = load_ticket(redis.call('HGET', PLAYERS, player))
+    if other and (is_waiting(other) or current_match(other)) then
+      return nil, other, player
+    end
+    if other and other.state == WAITING then
+      lapsed[#lapsed + 1] = other
+    end
   end
-  if other and other.state == WAITING then
-    lapsed[#lapsed + 1] = other
-  end
+  return lapsed
 end
 
 local function is_full()
   return redis.call('ZCARD', QUEUE) - PLACEHOLDERS >= tonumber(capacity)
+end
+
+local function add_placeholders()
+  for _, hash in ipairs({TICKETS, PLAYERS, MATCHES}) do
+    redis.call('HSET', hash, '', '')
+  end
+  redis.call('ZADD', QUEUE, 0, '')
+  redis.call('ZADD', DEADLINES, '+inf', '')
+end
+
+-- Places follow the clock, so that they keep rising even after the queue has emptied.
+local function next_place(lane)
+  local low, high = between(lane, 0, LAST_PLACE)
+  local youngest = redis.call('ZREVRANGEBYLEX', QUEUE, high, low, 'LIMIT', 0, 1)[1]
+  return math.max(now, youngest and place_of(lane, youngest) + 1 or 1)
+end
+
+-- Returns the new ticket's record.
+local function add_ticket()
+  local lane = lane_of(field(request, 1))
+  local place, expires = next_place(lane), now + tonumber(ttl)
+  local record = ticket_record({
+    state = WAITING, enqueued = now, expires = expires, place = place, match = '-', request = request,
+  })
+  redis.call('HSET', TICKETS, id, record)
+  redis.call('ZADD', QUEUE, 0, position(lane, place) .. id)
+  redis.call('ZADD', DEADLINES, int(expires), id)
+  for _, player in ipairs(players) do
+    redis.call('HSET', PLAYERS, player, id)
+  end
+  return record
+end
+
+local copy = load_ticket(id)
+if copy then
+  return {now, id, ticket_record(copy), ''}
+end
+local lapsed, other, held_player = check_players()
+if other then
+  return refuse({now, other.id, ticket_record(other), held_player})
 end
 if is_full() then
   prune(64)
@@ -45,29 +87,10 @@ if redis.call('ZSCORE', DEADLINES, id) then
   return redis.error_reply('SPENT this ID has been refused')
 end
 
--- Places follow the clock, so that they keep rising even after the queue has emptied.
-local lane = lane_of(field(request, 1))
-local low, high = between(lane, 0, LAST_PLACE)
-local youngest = redis.call('ZREVRANGEBYLEX', QUEUE, high, low, 'LIMIT', 0, 1)[1]
-local place = math.max(now, youngest and place_of(lane, youngest) + 1 or 1)
-
-local expires = now + tonumber(ttl)
-local record = ticket_record({
-  state = WAITING, enqueued = now, expires = expires, place = place, match = '-', request = request,
-})
 if present == 0 then
-  for _, hash in ipairs({TICKETS, PLAYERS, MATCHES}) do
-    redis.call('HSET', hash, '', '')
-  end
-  redis.call('ZADD', QUEUE, 0, '')
-  redis.call('ZADD', DEADLINES, '+inf', '')
+  add_placeholders()
 end
-redis.call('HSET', TICKETS, id, record)
-redis.call('ZADD', QUEUE, 0, position(lane, place) .. id)
-redis.call('ZADD', DEADLINES, int(expires), id)
-for _, player in ipairs(players) do
-  redis.call('HSET', PLAYERS, player, id)
-end
+local record = add_ticket()
 -- Left to pruning, these would wait again beside the new ticket if the clock stepped back.
 for _, ticket in ipairs(lapsed) do
   retire(ticket, EXPIRED, now + MEMORY)
@@ -76,4 +99,4 @@ announce(arrivals)
 
 -- More than this ticket will ever cost, so pruning keeps up even with no matcher.
 prune(4 + 2 * #players)
-return {now, id, record}
+return {now, id, record, ''}

@@ -2,7 +2,8 @@
 -- KEYS: the pool's.
 -- ARGV: the match's ID, the player.
 -- Reply: 1 if the player was in that match, else 0.
---include pool.lua
+-- Error: KIND.
+--include kind.lua
 
 local match, player = unpack(ARGV)
 
@@ -10,4 +11,4 @@ local ticket = load_ticket(redis.call('HGET', PLAYERS, player))
 if ticket and ticket.state == MATCHED and ticket.match == match then
   return redis.call('HDEL', PLAYERS, player)
 end
-return 0
+return wrong_kind(match, 'match') or wrong_kind(player, 'player') or 0

@@ -10,7 +10,7 @@
 -- A match is stored as <expires> <its tickets' IDs, comma-separated> <description>.
 --
 -- Error: LOST if Redis has lost some of the five keys. The rest are removed and nothing
---        else is done, so the call can be sent again.
+--        else is done, so the call can be sent again. RECORD if a ticket cannot be read.
 --include clock.lua
 --include int.lua
 
@@ -60,6 +60,9 @@ local function load_ticket(id)
     return nil
   end
   local _, last, state, enqueued, expires, place, match = string.find(record, '^(%a) (%d+) (%d+) (%d+) (%S+) ')
+  if not last then
+    error(redis.error_reply('RECORD a ticket is malformed'))
+  end
   return {
     id = id, state = state, enqueued = tonumber(enqueued), expires = tonumber(expires),
     place = tonumber(place), match = match, request = string.sub(record, last + 1),
