@@ -83,6 +83,6 @@ func (l *Log) unique(ctx context.Context, first, last calendar.Day) (int64, erro
 	for _, c := range counters {
 		keys = append(keys, c.key)
 	}
-	reply, err := l.read(ctx, uniqueScript, keys, l.expiry(counters[0].last))
-	return reply.Int, l.explainCount(err, first, counters)
+	r := l.read(ctx, uniqueScript, keys, l.expiry(counters[0].last))
+	return r.Int(), l.explainCount(r.Err(), first, counters)
 }

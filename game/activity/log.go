@@ -145,8 +145,8 @@ func (l *Log) request(kind transport.Kind, script *lua.Script, keys []string, ar
 	return transport.Eval(kind, script, slices.Concat(l.records.Keys, keys), slices.Concat(l.records.Args, args)...)
 }
 
-func (l *Log) read(ctx context.Context, script *lua.Script, keys []string, args ...string) (wire.Value, error) {
-	return l.handle.Do(ctx, l.request(transport.Repeatable, script, keys, args...))
+func (l *Log) read(ctx context.Context, script *lua.Script, keys []string, args ...string) *lua.Reply {
+	return lua.Read(l.handle.Do(ctx, l.request(transport.Repeatable, script, keys, args...)))
 }
 
 // explain puts a script's refusal of a request about a day into the caller's terms.

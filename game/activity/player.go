@@ -2,12 +2,12 @@ package activity
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"strconv"
 	"time"
 
 	"github.com/redrally/redrally/internal/kit/calendar"
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // Calendar returns the days on which a player was active, from one day to another, both
@@ -87,15 +87,16 @@ func (l *Log) activeDays(ctx context.Context, player string, last calendar.Day) 
 	if err := checkPlayer(player); err != nil {
 		return nil, err
 	}
-	reply, err := l.read(ctx, daysScript, []string{l.players.Key(player)})
-	if err != nil {
+	r := l.read(ctx, daysScript, []string{l.players.Key(player)})
+	stored := r.Text()
+	if err := r.Err(); err != nil {
 		return nil, l.explain(err, last)
 	}
-	split := min(headerLen, len(reply.Text))
-	header, bits := reply.Text[:split], reply.Text[split:]
+	split := min(headerLen, len(stored))
+	header, bits := stored[:split], stored[split:]
 	firstByte, err := strconv.Atoi(header)
 	if err != nil && header != "" {
-		return nil, fmt.Errorf("the stored calendar of %q is malformed", player)
+		return nil, errs.Unreadablef("the stored calendar of %q is malformed", player)
 	}
 	return func(yield func(calendar.Day) bool) {
 		for i := range len(bits) * 8 {

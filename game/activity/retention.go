@@ -47,9 +47,10 @@ func (l *Log) Retention(ctx context.Context, joined time.Time, n int) (_ Retenti
 		return Retention{}, errs.Invalidf("day %d needs a Config.KeepDays above %d, and it is %d", n, n, l.keepDays)
 	}
 	counters := []counter{l.cohortCounter(day, 0), l.cohortCounter(day, n)}
-	reply, err := l.read(ctx, retentionScript, []string{counters[0].key, counters[1].key}, l.expiry(day))
-	if err != nil {
+	r := l.read(ctx, retentionScript, []string{counters[0].key, counters[1].key}, l.expiry(day)).List()
+	cohort, returned := r.Int(), r.Int()
+	if err := r.Err(); err != nil {
 		return Retention{}, l.explainCount(err, day, counters)
 	}
-	return Retention{Joined: reply.At(0).Int, Returned: min(reply.At(0).Int, reply.At(1).Int)}, nil
+	return Retention{Joined: cohort, Returned: min(cohort, returned)}, nil
 }
