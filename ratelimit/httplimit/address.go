@@ -11,12 +11,8 @@ import (
 	"github.com/redrally/redrally/internal/kit/errs"
 )
 
-const (
-	// subscriberBits is the least that an IPv6 subscriber is given to choose from.
-	subscriberBits = 64
-	// mappedBits is the prefix under which IPv6 writes IPv4 addresses.
-	mappedBits = 96
-)
+// mappedBits is the prefix under which IPv6 writes IPv4 addresses.
+const mappedBits = 96
 
 // proxies knows whose word to take for a client's address.
 type proxies struct {
@@ -34,7 +30,7 @@ func newProxies(trusted []string, header string) (proxies, error) {
 		return proxies{}, errs.Invalidf("Config.ForwardedHeader is set, but Config.TrustedProxies is empty")
 	}
 	for _, text := range trusted {
-		if text == "unix" {
+		if text = strings.TrimSpace(text); text == "unix" {
 			p.unix = true
 			continue
 		}
@@ -108,25 +104,15 @@ func forwardedFor(element string) (node string) {
 	return strings.Trim(node, `"`)
 }
 
-// parseAddress takes an address with or without a port or brackets. It returns the
-// zero Addr for anything else.
+// parseAddress takes an address with or without a port or brackets. Some proxies add a port
+// to an IPv6 address without brackets. It returns the zero Addr for anything else.
 func parseAddress(text string) netip.Addr {
 	if inner, ok := strings.CutPrefix(text, "["); ok {
 		text, _, _ = strings.Cut(inner, "]")
-	} else if strings.Count(text, ":") == 1 {
-		text, _, _ = strings.Cut(text, ":")
 	}
-	addr, _ := netip.ParseAddr(text)
+	addr, err := netip.ParseAddr(text)
+	if colon := strings.LastIndexByte(text, ':'); err != nil && colon >= 0 {
+		addr, _ = netip.ParseAddr(text[:colon])
+	}
 	return addr.Unmap().WithZone("")
-}
-
-func addressKey(addr netip.Addr) string {
-	switch {
-	case addr.Is4():
-		return "ip:" + addr.String()
-	case addr.Is6():
-		return "ip:" + netip.PrefixFrom(addr, subscriberBits).Masked().String()
-	default:
-		return "ip:unknown"
-	}
 }

@@ -32,7 +32,7 @@ func keyFinder(t *testing.T) func(cfg httplimit.Config, peer string, headers ...
 func TestOnlyTrustedProxiesAreBelieved(t *testing.T) {
 	const proxy, xff = "10.0.0.1:443", "X-Forwarded-For: "
 	keyOf := keyFinder(t)
-	trusted := []string{"10.0.0.0/8", "2001:db8:ffff::1", "::ffff:172.16.0.0/112"}
+	trusted := []string{"10.0.0.0/8", " 2001:db8:ffff::1\n", "::ffff:172.16.0.0/112"}
 	for _, test := range []struct {
 		name, header, peer string
 		lines              []string
@@ -51,6 +51,19 @@ func TestOnlyTrustedProxiesAreBelieved(t *testing.T) {
 		{"its neighbour", "", "[2001:db8:ffff::2]:443", []string{xff + "203.0.113.9"}, "2001:db8:ffff::/64"},
 		{"a mapped range", "", "172.16.0.9:443", []string{xff + "2001:DB8:1:2:3:4:5:6"}, "2001:db8:1:2::/64"},
 		{"a mapped peer", "", "[::ffff:192.0.2.1]:1", nil, "192.0.2.1"},
+		{"a port without brackets", "", proxy, []string{xff + "2001:db8:0:0:1:2:3:4:51234"}, "2001:db8::/64"},
+		{"a short address and a port", "", proxy, []string{xff + "2001:db8:1::7:51234"}, "2001:db8:1::/64"},
+		{"a mapped address and a port", "", proxy, []string{xff + "::ffff:203.0.113.9:80"}, "203.0.113.9"},
+		{"a proxy and its port", "", proxy, []string{xff + "203.0.113.9, 2001:db8:ffff::1:51234"}, "203.0.113.9"},
+		{"NAT64", "", "[64:ff9b::192.0.2.7]:1", nil, "192.0.2.7"},
+		{"forwarded NAT64", "", proxy, []string{xff + "64:ff9b::198.51.100.9"}, "198.51.100.9"},
+		{"local NAT64", "", "[64:ff9b:1::192.0.2.7]:1", nil, "64:ff9b:1::c000:207"},
+		{"a translated address", "", "[::ffff:0:192.0.2.7]:1", nil, "192.0.2.7"},
+		{"a compatible address", "", "[::192.0.2.7]:1", nil, "192.0.2.7"},
+		{"loopback", "", "[::1]:1", nil, "::/64"},
+		{"6to4", "", "[2002:c000:207:77::1]:1", nil, "192.0.2.7"},
+		{"Teredo", "", "[2001:0:cb00:7101:0:1234:3fff:fdf8]:1", nil, "192.0.2.7"},
+		{"a proxy's address embedded", "", "[2002:a00:1::1]:1", []string{xff + "203.0.113.9"}, "10.0.0.1"},
 		{"a zone", "", "[fe80::1%eth0]:1", nil, "fe80::/64"},
 		{"no port", "", "192.0.2.1", nil, "192.0.2.1"},
 		{"an untrusted socket", "", "@", []string{xff + "203.0.113.9"}, "unknown"},

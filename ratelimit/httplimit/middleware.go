@@ -1,9 +1,9 @@
 // Package httplimit puts a [ratelimit.Limiter] in front of a net/http handler.
 //
 // A request over its limit gets 429 and Retry-After. One that cannot be decided,
-// as in an outage under [ratelimit.FailClosed], gets 503. Responses describe the
-// quota in X-RateLimit-Limit, X-RateLimit-Remaining and X-RateLimit-Reset, and in
-// the RateLimit and RateLimit-Policy fields of
+// as in an outage under [ratelimit.FailClosed] or an overload, gets 503. Responses
+// describe the quota in X-RateLimit-Limit, X-RateLimit-Remaining and
+// X-RateLimit-Reset, and in the RateLimit and RateLimit-Policy fields of
 // draft-ietf-httpapi-ratelimit-headers-10.
 package httplimit
 
