@@ -18,8 +18,8 @@ var secondsBuckets = []float64{
 
 // metrics are the instruments that finished operations feed.
 type metrics struct {
-	duration, lockWait                      metric.Float64Histogram
-	lookups, refusals, degraded, lockLosses metric.Int64Counter
+	duration, queued, lockWait                         metric.Float64Histogram
+	overloads, lookups, refusals, degraded, lockLosses metric.Int64Counter
 }
 
 func newMetrics(meter metric.Meter) (*metrics, error) {
@@ -37,6 +37,8 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 	}
 	m := &metrics{
 		duration:   seconds("redrally.operation.duration", "How long operations took, by action and status."),
+		queued:     seconds("redrally.operation.queued", "How long operations waited in this process to be sent, if they did."),
+		overloads:  counter("redrally.overloaded", "{call}", "Calls that were refused because this process asks too much of Redis."),
 		lockWait:   seconds("redrally.lock.wait", "How long callers waited for a lock or a permit."),
 		lookups:    counter("redrally.cacheaside.lookups", "{key}", "Keys looked up in a cache, by where the answer came from."),
 		refusals:   counter("redrally.ratelimit.refusals", "{call}", "Calls that were over a limit."),
@@ -49,6 +51,12 @@ func newMetrics(meter metric.Meter) (*metrics, error) {
 func (m *metrics) record(ctx context.Context, op redrally.Operation, outcome redrally.Outcome) {
 	status := statusKey.String(outcome.Status)
 	m.duration.Record(ctx, outcome.Duration.Seconds(), of(op, actionKey.String(op.Action), status))
+	if outcome.Queued > 0 {
+		m.queued.Record(ctx, outcome.Queued.Seconds(), of(op))
+	}
+	if outcome.Status == "overloaded" {
+		m.overloads.Add(ctx, 1, of(op))
+	}
 
 	switch {
 	case op.Pattern == "cacheaside" && op.Action == "get":

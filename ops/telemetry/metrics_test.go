@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
@@ -55,6 +57,9 @@ func TestOperationsAreTimedByNameAndTenantAndNeverByKey(t *testing.T) {
 
 		series := totals{}
 		for _, p := range r.points(t) {
+			if p.metric == "redrally.operation.queued" {
+				continue
+			}
 			assert.Equal(t, "redrally.operation.duration s", p.metric+" "+p.unit)
 			assert.Positive(t, p.sum)
 			series[p.labels.Encoded(attribute.DefaultEncoder())] = p.value
@@ -209,6 +214,53 @@ func TestNamesThatAreNotUTF8AreMended(t *testing.T) {
 	for label, want := range map[string]string{"name": "n\uFFFD", "tenant": "t\uFFFD", "group": "g\uFFFD"} {
 		assert.Equal(t, totals{want: 7}, r.by(t, "redrally.stream.lag", label))
 	}
+}
+
+func TestQueueTimeAndOverloadAreShown(t *testing.T) {
+	r := newRecorder(t, telemetry.Config{})
+	op := redrally.Operation{Pattern: "leaderboard", Name: "weekly", Action: "submit"}
+	for _, outcome := range []redrally.Outcome{
+		{Status: "ok"},
+		{Status: "ok", Queued: time.Second / 4},
+		{Status: "overloaded", Err: redrally.ErrOverloaded, Queued: time.Second / 2},
+	} {
+		r.End(r.Start(t.Context(), op), op, outcome)
+	}
+	queued := r.only(t, "redrally.operation.queued")
+	assert.Equal(t, []float64{2, 0.75}, []float64{queued.value, queued.sum})
+	assert.Equal(t, totals{"weekly": 1}, r.by(t, "redrally.overloaded", "name"))
+	refused := r.ended("leaderboard.submit")[2]
+	assert.Equal(t, sdktrace.Status{Code: codes.Error, Description: "overloaded"}, refused.Status())
+	assert.Contains(t, refused.Attributes(), attribute.Float64("redrally.queued", 0.5))
+}
+
+func TestAGaugeIsForgottenUnlessItIsRefreshedOrReportedOnChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRecorder(t, telemetry.Config{})
+		lag := func(group string) {
+			r.Gauge(t.Context(), redrally.Gauge{Pattern: "stream", Name: "matches", Group: group, Metric: "lag", Value: 7})
+		}
+		lagAfter := func(d time.Duration) totals {
+			time.Sleep(d)
+			return r.by(t, "redrally.stream.lag", "group")
+		}
+		r.Gauge(t.Context(), redrally.Gauge{Pattern: "feed", Name: "inbox", Metric: "followers", Value: 3})
+		r.Gauge(t.Context(), redrally.Gauge{Pattern: "lock", Name: "idle", Metric: "holding"})
+		r.Gauge(t.Context(), redrally.Gauge{Pattern: "lock", Name: "closed", Metric: "holding", Value: 1})
+		lag("stopped")
+		lag("slow")
+		assert.Equal(t, totals{"stopped": 7, "slow": 7}, lagAfter(time.Minute-1))
+		assert.Empty(t, lagAfter(1))
+
+		time.Sleep(9 * time.Minute)
+		lag("slow")
+		assert.Equal(t, totals{"slow": 7}, lagAfter(30*time.Minute-1), "three times its interval")
+		assert.Empty(t, lagAfter(1))
+
+		assert.Empty(t, lagAfter(24*time.Hour))
+		assert.Equal(t, totals{"inbox": 3}, r.by(t, "redrally.feed.followers", "name"))
+		assert.Equal(t, totals{"idle": 0}, r.by(t, "redrally.lock.holding", "name"))
+	})
 }
 
 func BenchmarkOperation(b *testing.B) {

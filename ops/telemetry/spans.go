@@ -32,6 +32,9 @@ func (s spans) end(ctx context.Context, outcome redrally.Outcome) {
 		return
 	}
 	span.SetAttributes(statusKey.String(outcome.Status))
+	if outcome.Queued > 0 {
+		span.SetAttributes(queuedKey.Float64(outcome.Queued.Seconds()))
+	}
 	if !isFailure(outcome.Status) {
 		return
 	}
@@ -67,7 +70,7 @@ func kind(name string) trace.SpanKind {
 // isFailure leaves out the errors that are answers, such as "held" and "not_found".
 func isFailure(status string) bool {
 	switch status {
-	case "invalid", "unavailable", "unknown", "not_replicated", "data_lost", "error",
+	case "invalid", "overloaded", "unavailable", "unknown", "not_replicated", "data_lost", "error",
 		"lost", "full", "retry", "outage", "dead", "parked":
 		return true
 	default:

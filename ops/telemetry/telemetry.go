@@ -34,6 +34,7 @@ const (
 	actionKey  attribute.Key = "redrally.action"
 	statusKey  attribute.Key = "redrally.status"
 	groupKey   attribute.Key = "redrally.group"
+	queuedKey  attribute.Key = "redrally.queued"
 )
 
 // Config says where telemetry goes. The zero value is ready to use.
@@ -77,7 +78,7 @@ func New(cfg Config) (redrally.Observer, error) {
 			metrics.record(ctx, op, outcome)
 			spans.end(ctx, outcome)
 		},
-		Gauge: (&gauges{meter: meter}).record,
+		Gauge: (&gauges{meter: meter, byName: map[string]*gauge{}}).record,
 		Inject: func(ctx context.Context, fields map[string]string) {
 			cfg.Propagator.Inject(ctx, propagation.MapCarrier(fields))
 		},
