@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/redrally/redrally/ops/keyspace"
@@ -27,6 +28,9 @@ func (s *session) acl(_ context.Context, operands []string) (result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.rules && !s.json {
+		return accessStringOf(g.Rules)
+	}
 	g.Line = "ACL SETUSER " + cliWord(g.User)
 	for _, rule := range g.Rules {
 		g.Line += " " + cliWord(rule)
@@ -35,6 +39,21 @@ func (s *session) acl(_ context.Context, operands []string) (result, error) {
 }
 
 func (g grant) print(p *page) { p.line(g.Line) }
+
+// accessString is a user's rules as a provider's console or an ACL file takes them.
+type accessString string
+
+func accessStringOf(rules []string) (result, error) {
+	// These two only undo earlier rules, of which such a string has none.
+	rules = slices.DeleteFunc(rules, func(rule string) bool { return rule == "resetkeys" || rule == "clearselectors" })
+	text := strings.Join(rules, " ")
+	if escape(text) != text {
+		return nil, usagef("-rules cannot show a name with invisible characters; leave it out, or add -json")
+	}
+	return accessString(text), nil
+}
+
+func (a accessString) print(p *page) { p.line(string(a)) }
 
 // cliWord quotes a word, if need be, so that redis-cli reads back the very same bytes.
 func cliWord(word string) string {

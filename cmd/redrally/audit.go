@@ -3,10 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -28,33 +24,10 @@ func (s *session) auditor(ctx context.Context) (*keyspace.Auditor, error) {
 	})
 }
 
-func readFamilies(name string) (families []keyspace.Family, err error) {
-	if name == "" {
-		return nil, nil
-	}
-	file, err := os.Open(name) //nolint:gosec // the operator names it
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	decoder := json.NewDecoder(file)
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(&families)
-	if errors.Is(err, io.EOF) || err == nil && decoder.More() {
-		return nil, usagef("the file must hold one JSON array and nothing else")
-	}
-	return families, err
+type checkup struct {
+	keyspace.Checkup
+	acceptance
 }
-
-// verdict picks the exit code for findings.
-func (s *session) verdict(findings []keyspace.Finding) error {
-	if slices.ContainsFunc(findings, func(f keyspace.Finding) bool { return s.strict || f.Severity == keyspace.SeverityError }) {
-		return errFindings
-	}
-	return nil
-}
-
-type checkup keyspace.Checkup
 
 func (s *session) doctor(ctx context.Context, _ []string) (result, error) {
 	auditor, err := s.auditor(ctx)
@@ -65,7 +38,12 @@ func (s *session) doctor(ctx context.Context, _ []string) (result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return checkup(found), s.verdict(found.Findings)
+	out := checkup{found, s.acceptanceOf(found.Findings)}
+	var missing error
+	if !slices.ContainsFunc(found.Servers, func(server keyspace.Server) bool { return len(server.Roles) > 0 }) {
+		missing = s.nothingFound("key of a known family")
+	}
+	return out, cmp.Or(missing, out.verdict())
 }
 
 func (c checkup) print(p *page) {
@@ -81,10 +59,13 @@ func (c checkup) print(p *page) {
 		p.row(optional(server.Addr), server.Product+" "+server.Version, size(server.UsedMemory), limit,
 			optional(server.Policy), yesNo(server.AOF), number(server.Replicas), optional(strings.Join(roles, ",")))
 	}
-	printFindings(p, c.Findings)
+	c.printFindings(p, c.Findings)
 }
 
-type report keyspace.Report
+type report struct {
+	keyspace.Report
+	acceptance
+}
 
 func (s *session) keys(ctx context.Context, _ []string) (result, error) {
 	auditor, err := s.auditor(ctx)
@@ -95,7 +76,12 @@ func (s *session) keys(ctx context.Context, _ []string) (result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report(found), s.verdict(found.Findings)
+	out := report{found, s.acceptanceOf(found.Findings)}
+	var missing error
+	if found.Keys == 0 {
+		missing = s.nothingFound("key")
+	}
+	return out, cmp.Or(missing, out.verdict())
 }
 
 func (r report) print(p *page) {
@@ -104,24 +90,5 @@ func (r report) print(p *page) {
 		p.row(cmp.Or(usage.Family, "(no family)"), optional(string(usage.Role)), number(usage.Keys), size(usage.Bytes))
 	}
 	p.row("(total)", none, number(r.Keys), size(r.Bytes))
-	printFindings(p, r.Findings)
-}
-
-func printFindings(p *page, findings []keyspace.Finding) {
-	if len(findings) == 0 {
-		p.gap()
-		p.line("No findings.")
-	}
-	for _, f := range findings {
-		p.gap()
-		p.linef("%s %s %s", strings.ToUpper(string(f.Severity)), f.Code, cmp.Or(f.Server, f.Family))
-		p.line("  " + f.Problem)
-		p.line("  To do: " + f.Advice)
-		for _, key := range f.Keys {
-			p.row("", "", stored(key.Name), optional(key.Type), size(key.Bytes))
-		}
-		if more := f.Count - int64(len(f.Keys)); more > 0 {
-			p.linef("    and %d more", more)
-		}
-	}
+	r.printFindings(p, r.Findings)
 }

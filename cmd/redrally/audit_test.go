@@ -48,9 +48,9 @@ func TestKeysReportsAndExitsByWhatItFinds(t *testing.T) {
 		assert.Equal(t, strings.Fields("keys bytes families family role findings code severity problem advice count name type"),
 			fieldsOf(out.stdout))
 		assert.Contains(t, out.stdout, `"code":"missing_ttl"`)
-		for _, bad := range []string{`[{"mach": "a"}]`, `[{"match": "a", "role": "x"}]`, `[] []`, `{`} {
-			sh.expect(t, 2, "keys", "-families", writeFile(t, bad))
-		}
+		sh.expect(t, 0, "keys", "-strict", "-families", strict, "-accept", "missing_ttl")
+		assert.Contains(t, sh.expect(t, 2, "keys", "-families", writeFile(t, `[{"match": "a", "role": "x"}]`)).stderr,
+			"-families[0]: Role")
 
 		assert.Regexp(t, `examined about \d+ of \d+ keys`, out.stderr)
 		assert.Empty(t, sh.expect(t, 0, "keys", "-quiet").stderr)
@@ -65,6 +65,35 @@ func TestDoctorSaysWhatToChange(t *testing.T) {
 		assert.Subset(t, fieldsOf(sh.expect(t, 1, "doctor", "-json").stdout), strings.Fields(
 			"servers addr product version used_memory max_memory policy aof replicas roles findings code severity problem advice"))
 	})
+}
+
+func TestStrictDoctorPassesOnAHostedServiceOnceItsFindingsAreAccepted(t *testing.T) {
+	t.Parallel()
+	server := redisproc.New(t, "--maxmemory", "1gb",
+		"--rename-command", "CONFIG", "", "--rename-command", "ACL", "", "--rename-command", "WAIT", "")
+	sh := shell{args: []string{"doctor", "-strict", "-redis", "redis://" + server.Addr, patient}}
+	const all = "no_aof,no_replica,no_wait,config,default_user"
+	out := sh.expect(t, 1).stdout
+	assert.Contains(t, out, "-accept "+all+"\n")
+	assert.Contains(t, out, "no WAIT, so every call with WaitReplicas fails")
+	assert.NotContains(t, out, "CONFIG SET")
+
+	assert.Contains(t, sh.table(t, "-accept", all), "ACCEPTED config")
+	assert.Contains(t, sh.table(t, "-json", "-accept", "No_AOF, no_replica,", "-accept", "no_wait config default_user"),
+		`"accepted":["no_aof","no_replica","no_wait","config","default_user"]`)
+	mistyped := sh.expect(t, 1, "-accept", strings.Replace(all, "config", "confg", 1))
+	assert.Contains(t, mistyped.stderr, `-accept "confg" matches no finding`)
+	assert.Contains(t, mistyped.stdout, "-accept config\n")
+}
+
+func TestTheRulesAloneServeWhereThereIsNoSETUSER(t *testing.T) {
+	t.Parallel()
+	rules := shell{}.expect(t, 0, "acl", "-rules", "-prefix", "game", "lock").stdout
+	require.Regexp(t, `^on resetchannels -@all \S.*\n$`, rules)
+	server := redisproc.New(t, "--aclfile", writeFile(t, "user app >sEcReT "+rules), "--rename-command", "ACL", "")
+	sh := shell{args: []string{"lock", "holders", "l", "k", "-redis", "redis://app:sEcReT@" + server.Addr, patient}}
+	sh.expect(t, 0, "-prefix", "game")
+	assert.Contains(t, sh.expect(t, 3, "-prefix", "other").stderr, "NOPERM")
 }
 
 func TestTheACLLineIsReadBackExactlyAndAdmitsTheCommand(t *testing.T) {

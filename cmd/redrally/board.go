@@ -38,6 +38,9 @@ func (s *session) boardList(ctx context.Context, _ []string) (result, error) {
 	slices.SortFunc(list.Boards, func(a, b boardName) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Season, b.Season))
 	})
+	if len(list.Boards) == 0 {
+		return list, s.nothingFound("board")
+	}
 	return list, nil
 }
 

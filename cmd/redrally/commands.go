@@ -18,18 +18,25 @@ func onRedis(flags ...string) []string {
 	return slices.Concat(flags, []string{"redis", "prefix", "tenant", "tls-ca", "tls-cert", "tls-key", "timeout", "json"})
 }
 
-func scanning(flags ...string) []string { return onRedis(append(flags, "rate", "quiet")...) }
+func scanning(flags ...string) []string {
+	return onRedis(append(flags, "rate", "quiet", "must-exist")...)
+}
+
+func auditing(flags ...string) []string {
+	return scanning(append(flags, "families", "strict", "accept")...)
+}
 
 func onPostgres(flags ...string) []string {
 	return slices.Concat(flags, []string{"postgres", "schema", "table", "timeout", "json"})
 }
 
 var commands = []command{
-	{"doctor", "", "check each primary's settings against the data in it", scanning("families", "strict"), (*session).doctor},
-	{"keys", "", "count keys and memory by family, and find stray keys", scanning("families", "big", "strict"), (*session).keys},
+	{"doctor", "", "check each primary's settings against the data in it", auditing(), (*session).doctor},
+	{"keys", "", "count keys and memory by family, and find stray keys", auditing("big"), (*session).keys},
 	{
 		"acl", "PATTERN...", "print the least rights for these packages; keyspace stands for the scans",
-		[]string{"user", "prefix", "tenant", "all-tenants", "wait-replicas", "client-tracking", "stream-key", "json"}, (*session).acl,
+		[]string{"user", "prefix", "tenant", "all-tenants", "wait-replicas", "client-tracking", "stream-key", "rules", "json"},
+		(*session).acl,
 	},
 
 	{"board list", "", "list the boards and seasons", scanning(), (*session).boardList},
@@ -43,9 +50,13 @@ var commands = []command{
 		"stream redrive", "STREAM GROUP [ID...]", "give dead letters back to their group (changes data)",
 		onRedis("all", "stream-key"), (*session).streamRedrive,
 	},
+	{
+		"stream purge", "STREAM GROUP [ID...]", "delete dead letters for good, with -yes (changes data)",
+		onRedis("all", "yes", "stream-key"), (*session).streamPurge,
+	},
 
 	{"lock list", "[NAME]", "list the locks and semaphores that are held or awaited", scanning("n"), (*session).lockList},
-	{"lock holders", "NAME KEY", "show who holds one, and how many wait", onRedis(), (*session).lockHolders},
+	{"lock holders", "NAME KEY", "show who holds one, and how many wait", onRedis("must-exist"), (*session).lockHolders},
 
 	{"outbox backlog", "", "show how much is unsent", onPostgres(), (*session).outboxBacklog},
 	{"outbox parked", "", "list parked events", onPostgres("n"), (*session).outboxParked},

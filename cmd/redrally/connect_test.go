@@ -32,11 +32,27 @@ func TestTheURLPicksTheServerUserAndDatabase(t *testing.T) {
 	assert.Contains(t, sh.table(t, "keys", "-redis", "redis://ops:p%40ss%2Fw@"+server.Addr+"/3?dial_timeout=3s"), oneKey)
 	assert.Contains(t, sh.table(t, "keys", "-redis", "unix://ops:p%40ss%2Fw@"+socket+"?db=3"), oneKey)
 	assert.Contains(t, sh.table(t, "keys", "-redis", "redis://ops:p%40ss%2Fw@"+server.Addr), "(total) - 0 ")
+	assert.Contains(t, sh.table(t, "keys", "-redis", "redis://ops:p@ss%2Fw@"+server.Addr+"/3\r\n"), oneKey)
 	server.Kill()
-	sh.expect(t, 3, "keys")
+	assert.Contains(t, sh.expect(t, 3, "keys").stderr, "check the host and port")
+}
+
+func TestTheWrongSchemeIsSuggestedAsTheCause(t *testing.T) {
+	t.Parallel()
+	secured, plain := redisproc.New(t, redisproc.Secured), redisproc.New(t)
+	for address, want := range map[string]string{
+		"redis://" + secured.Addr:                           "begin the URL with rediss://",
+		"redis://" + secured.Addr + "?addr=" + secured.Addr: "begin the URL with rediss://",
+		"rediss://" + plain.Addr:                            "begin the URL with redis://",
+	} {
+		message := shell{}.expect(t, 3, "keys", "-timeout", "300ms", "-redis", address).stderr
+		assert.Contains(t, message, want)
+		assert.NotContains(t, message, "Config")
+	}
 }
 
 func TestSentinelLeadsToThePrimary(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	sentinel := redisproc.NewSentinel(t)
 	admin := sentinel.Primary.Admin
@@ -53,6 +69,7 @@ func TestSentinelLeadsToThePrimary(t *testing.T) {
 }
 
 func TestTLSOnAClusterWithCertificatesOnBothSides(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	redisproc.Require(t)
 	cluster, err := redisproc.StartCluster(redisproc.Secured)
@@ -63,7 +80,7 @@ func TestTLSOnAClusterWithCertificatesOnBothSides(t *testing.T) {
 	address := "rediss://" + redisproc.AdminUser + ":" + redisproc.Password + "@" + cluster.Nodes[0].Addr
 	sh := shell{env: map[string]string{"REDIS_URL": address}, args: []string{patient, "-quiet"}}
 
-	assert.Contains(t, sh.expect(t, 3, "doctor").stderr, "unknown authority")
+	assert.Regexp(t, "unknown authority.*-tls-ca", sh.expect(t, 3, "doctor").stderr)
 	doctor := sh.table(t, "doctor", "-tls-ca", cert)
 	for _, node := range cluster.Nodes {
 		assert.Contains(t, doctor, "\n"+node.Addr+" ")
@@ -88,15 +105,16 @@ func assertDiscreet(t *testing.T, sh shell, code int, args ...string) {
 
 // malformed has forms of a URL that must be refused unread, with HOST for the server.
 var malformed = []string{
-	"://u:sEc/ReT@HOST", "://u:sEc#ReT@HOST", "://u:sEc?ReT@HOST", "://u:sEc@ReT@HOST", "://u:sEc%zzReT@HOST",
+	"://u:sEc/ReT@HOST", "://u:sEc%zzReT@HOST",
 	"://u:1739/sEcReT@HOST", "://u:sEcReT@HOST:port", "://u:sEcReT@", "://u:sEcReT", ":/u:sEcReT@HOST",
-	"x://u:sEcReT@HOST", "://HOST?password=sEc%ReT", "://HOST?password=sEc#ReT",
+	"x://u:sEcReT@HOST", "://HOST?password=sEc%ReT",
 }
 
 func TestRedisPasswordsAreNeverPrinted(t *testing.T) {
 	t.Parallel()
 	server := redisproc.New(t)
 	for _, form := range append(malformed,
+		"://u:sEc#ReT@HOST", "://u:sEc?ReT@HOST", "://HOST?password=sEc#ReT",
 		"://sEcReT@HOST", "://:sEc ReT@HOST", "://HOST/sEcReT", "://HOST?sEcReT=1", "://HOST?master_name=m&password=sEc&ReT",
 	) {
 		address := "redis" + strings.ReplaceAll(form, "HOST", server.Addr)
@@ -116,6 +134,7 @@ func TestRedisPasswordsAreNeverPrinted(t *testing.T) {
 
 	sh := shell{env: map[string]string{"REDIS_URL": "redis://u:sEcReT@" + server.Addr}, args: []string{patient}}
 	assertDiscreet(t, sh, 3, "keys")
+	assertDiscreet(t, sh, 3, "keys", "-redis", "redis://u:sEc@ReT@"+server.Addr)
 	// This server repeats the arguments of the commands that it does not know.
 	parrot := redisproc.New(t, "--rename-command", "HELLO", "", "--rename-command", "AUTH", "")
 	sh.env["REDIS_URL"] = "redis://u:sEcReT" + strings.Repeat("x", 200) + "@" + parrot.Addr
@@ -123,13 +142,17 @@ func TestRedisPasswordsAreNeverPrinted(t *testing.T) {
 }
 
 func TestPostgresPasswordsAreNeverPrinted(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	u, err := url.Parse(pgtest.URL(t))
 	require.NoError(t, err)
-	for _, form := range append(malformed, "://u:sEcReT@HOST?sslmode=sEcReT", " password=sEc ReT") {
+	for _, form := range append(malformed, "://u:sEc@ReT@HOST", "://u:sEcReT@HOST?sslmode=sEcReT", " password=sEc ReT") {
 		address := "postgres" + strings.ReplaceAll(form, "HOST", u.Host)
 		assertDiscreet(t, shell{}, 2, "outbox", "backlog", "-postgres", address)
 		assertDiscreet(t, shell{env: map[string]string{"DATABASE_URL": address}}, 2, "outbox", "parked")
+	}
+	for _, form := range []string{"u:sEc#ReT@HOST", "u:sEc?ReT@HOST", "u@HOST?password=sEc#ReT"} { // valid, but no such user
+		assertDiscreet(t, shell{}, 3, "outbox", "backlog", patient, "-postgres", "postgres://"+strings.ReplaceAll(form, "HOST", u.Host))
 	}
 	// The server's refusal repeats the user's name, which is also the password.
 	u.User = url.UserPassword("sEcReT", "sEcReT")

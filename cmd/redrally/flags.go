@@ -5,10 +5,12 @@ import (
 	"errors"
 	"flag"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/redrally/redrally/internal/engine/core"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/scan"
 )
@@ -16,6 +18,12 @@ import (
 const (
 	maxRows    = 5000
 	maxTimeout = time.Hour
+)
+
+var (
+	// loginURL matches the URL of a server with a password in it.
+	loginURL    = regexp.MustCompile(`(?is)(rediss?|unix|postgres(ql)?)://.*(@|password=)`)
+	typesetFlag = regexp.MustCompile(`^[\x{2010}-\x{2015}\x{2212}]`)
 )
 
 // options holds every command's flags.
@@ -30,31 +38,21 @@ type options struct {
 	n, rate             int
 	big                 int64
 	families            string
+	accept              repeated
+	mustExist           bool
 
 	user                     string
 	allTenants, waitReplicas bool
-	clientTracking           bool
+	clientTracking, rules    bool
 	streamKeys               repeated
 	season                   string
-	sharedTies, all          bool
-}
-
-// repeated is a flag that may be given several times.
-type repeated []string
-
-func (r *repeated) String() string { return strings.Join(*r, " ") }
-
-func (r *repeated) Set(value string) error {
-	if value == "" {
-		return errors.New("it is empty")
-	}
-	*r = append(*r, value)
-	return nil
+	sharedTies, all, yes     bool
 }
 
 func (o *options) flagSet() *flag.FlagSet {
 	f := flag.NewFlagSet("redrally", flag.ContinueOnError)
 	f.SetOutput(io.Discard)
+	f.Usage = func() {}
 	// The URLs' defaults come from the environment later, so that the help cannot show them.
 	f.StringVar(&o.redis, "redis", "", "the `URL` of a server, a Cluster node or a Sentinel (default $REDIS_URL)")
 	f.StringVar(&o.tlsCA, "tls-ca", "", "a PEM `file` of the authorities to trust, in place of the system's")
@@ -70,12 +68,15 @@ func (o *options) flagSet() *flag.FlagSet {
 	f.BoolVar(&o.json, "json", false, "print one JSON object")
 	f.BoolVar(&o.quiet, "quiet", false, "do not report progress")
 	f.BoolVar(&o.strict, "strict", false, "exit with 1 for any finding, not only for errors")
+	f.Var(&o.accept, "accept", "the `codes` of findings that do not count for the exit code, such as config,no_aof")
+	f.BoolVar(&o.mustExist, "must-exist", false, "exit with 4 if nothing is there, as after a mistyped -prefix")
 	f.IntVar(&o.n, "n", 20, "the most `rows` to show, up to 5000")
 	f.IntVar(&o.rate, "rate", scan.DefaultRate, "how many `keys` to examine each second on each primary")
 	f.Int64Var(&o.big, "big", 64<<20, "the size in `bytes` from which a key is reported")
 	f.StringVar(&o.families, "families", "", "a JSON `file` that declares the application's own key families")
 
 	f.StringVar(&o.user, "user", "app", "the `name` of the Redis user")
+	f.BoolVar(&o.rules, "rules", false, "print only the rules, for a provider's console or an ACL file")
 	f.BoolVar(&o.allTenants, "all-tenants", false, "cover every tenant under the prefix too")
 	f.BoolVar(&o.waitReplicas, "wait-replicas", false, "allow what WaitReplicas needs")
 	f.BoolVar(&o.clientTracking, "client-tracking", false,
@@ -83,7 +84,8 @@ func (o *options) flagSet() *flag.FlagSet {
 	f.Var(&o.streamKeys, "stream-key", "the Config.RedisKey of a stream that has such a `key`")
 	f.StringVar(&o.season, "season", "", "the `ID` of a season, such as 2025-W05")
 	f.BoolVar(&o.sharedTies, "shared-ties", false, "number tied players 1, 2, 2, 4")
-	f.BoolVar(&o.all, "all", false, "redrive all of them")
+	f.BoolVar(&o.all, "all", false, "take all of them, in place of IDs")
+	f.BoolVar(&o.yes, "yes", false, "confirm that they are to be deleted for good")
 	return f
 }
 
@@ -91,6 +93,7 @@ func (o *options) flagSet() *flag.FlagSet {
 // flag.ErrHelp it returns the words that help is wanted on.
 func (o *options) parse(args []string) (cmd command, operands []string, err error) {
 	flags := o.flagSet()
+	flags.VisitAll(explainForm)
 	words, err := split(flags, args)
 	switch {
 	case errors.Is(err, flag.ErrHelp):
@@ -127,7 +130,7 @@ func (o *options) parse(args []string) (cmd command, operands []string, err erro
 	if slices.ContainsFunc(echoed, loginURL.MatchString) {
 		return cmd, nil, usagef("a server's URL belongs after -redis or -postgres")
 	}
-	return cmd, operands, cmp.Or(err, cmd.checkOperands(len(operands)), o.validate())
+	return cmd, operands, cmp.Or(err, cmd.checkOperands(operands), o.validate())
 }
 
 // split sets the flags and returns the other words.
@@ -161,30 +164,33 @@ func matching(words []string) (found []command) {
 	return found
 }
 
-func (c command) checkOperands(given int) error {
-	listed := len(strings.Fields(c.operands))
-	if given < listed-strings.Count(c.operands, "[") || given > listed && !strings.Contains(c.operands, "...") {
+func (c command) checkOperands(operands []string) error {
+	given, listed := len(operands), len(strings.Fields(c.operands))
+	switch {
+	case given >= listed-strings.Count(c.operands, "[") && (given <= listed || strings.Contains(c.operands, "...")):
+		return nil
+	case slices.ContainsFunc(operands, typesetFlag.MatchString):
+		return usagef("a flag begins with a typeset dash, as pasted from a document; type - in its place")
+	case slices.Contains(operands, "true") || slices.Contains(operands, "false"):
+		return usagef("a switch takes its value after =, as in -json=false; usage: redrally %s", c.synopsis())
+	default:
 		return usagef("usage: redrally %s", c.synopsis())
 	}
-	return nil
 }
 
 func (c command) synopsis() string { return strings.TrimSpace(c.name + " " + c.operands) }
 
 func (o *options) validate() error {
 	const pebibyte = 1 << 50
+	for _, tenant := range o.tenant {
+		if err := errs.CheckText("-tenant", tenant, core.MaxName); err != nil {
+			return err
+		}
+	}
 	return cmp.Or(
 		errs.CheckRange("-n", o.n, 1, maxRows),
 		errs.CheckRange("-rate", o.rate, 1, scan.MaxRate),
 		errs.CheckRange("-big", o.big, 1, pebibyte),
 		errs.CheckRange("-timeout", o.timeout, time.Millisecond, maxTimeout),
 	)
-}
-
-// checkSelection makes sure that a change was asked for in so many words.
-func (o *options) checkSelection(ids []string) error {
-	if o.all == (len(ids) > 0) {
-		return usagef("give either the IDs to redrive or -all")
-	}
-	return nil
 }

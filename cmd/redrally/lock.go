@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ func (s *session) lockHolders(ctx context.Context, operands []string) (result, e
 	if err != nil {
 		return nil, err
 	}
+	if status.Limit == 0 {
+		return status, s.nothingFound(fmt.Sprintf("recent use of lock %q for the key %q", status.Name, status.Key))
+	}
 	return status, nil
 }
 
@@ -84,8 +88,9 @@ func (s *session) lockList(ctx context.Context, operands []string) (result, erro
 	if err != nil {
 		return nil, err
 	}
-	list := lockList{Locks: []lockStatus{}}
+	list, anyUsed := lockList{Locks: []lockStatus{}}, false
 	err = s.keysOf(ctx, client, []*keys.Family{keys.LockState}, strings.Join(operands, ""), func(fields []string) error {
+		anyUsed = true
 		status, err := inspect(ctx, client, fields[0], fields[1])
 		switch {
 		case err != nil || status.Holding+status.Waiting == 0:
@@ -101,6 +106,9 @@ func (s *session) lockList(ctx context.Context, operands []string) (result, erro
 		return nil, err
 	}
 	slices.SortFunc(list.Locks, func(a, b lockStatus) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key)) })
+	if !anyUsed {
+		return list, s.nothingFound("recent use of such a lock")
+	}
 	return list, nil
 }
 

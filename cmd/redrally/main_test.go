@@ -89,6 +89,13 @@ func shellFor(env *redistest.Env) shell {
 	return shell{env: map[string]string{"REDIS_URL": "redis://" + env.Addrs[0]}, args: []string{"-prefix", env.Prefix, patient}}
 }
 
+// skipIfShort is for tests that start a Cluster, Sentinels or PostgreSQL.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its servers take seconds to start")
+	}
+}
+
 // onEachTopology runs test on a server and on a Cluster of its own.
 func onEachTopology(t *testing.T, test func(t *testing.T, env *redistest.Env, sh shell)) {
 	t.Helper()
@@ -99,6 +106,7 @@ func onEachTopology(t *testing.T, test func(t *testing.T, env *redistest.Env, sh
 		test(t, env, shellFor(env))
 	})
 	t.Run("cluster", func(t *testing.T) {
+		skipIfShort(t)
 		t.Parallel()
 		redisproc.Require(t)
 		addrs, err := plainCluster()

@@ -74,7 +74,7 @@ func (l parkedEvents) print(p *page) {
 }
 
 func (s *session) outboxRedrive(ctx context.Context, ids []string) (result, error) {
-	if err := s.checkSelection(ids); err != nil {
+	if err := s.checkSelection("redrive", ids); err != nil {
 		return nil, err
 	}
 	relay, err := s.relay(ctx)
@@ -96,8 +96,8 @@ func (s *session) outboxRedrive(ctx context.Context, ids []string) (result, erro
 	for batch := range slices.Chunk(parked, retryBatch) {
 		count, err := relay.Redrive(ctx, batch...)
 		if moved += count; err != nil {
-			return chosen.outcome(moved, err)
+			return chosen.redriven(moved, err)
 		}
 	}
-	return chosen.outcome(moved, nil)
+	return chosen.redriven(moved, nil)
 }

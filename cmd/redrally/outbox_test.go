@@ -18,6 +18,7 @@ import (
 )
 
 func TestTheOutboxIsShownAndRedrivenOnlyWhenAsked(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	ctx, pool := t.Context(), pgtest.Pool(t)
 	sh := shell{env: map[string]string{"DATABASE_URL": pool.Config().ConnString()}, args: []string{"-table", "events", patient}}

@@ -121,6 +121,51 @@ func TestStreamsAreShownAndRedrivenOnlyWhenAsked(t *testing.T) {
 	})
 }
 
+func TestDeadLettersArePurgedOnlyWithYes(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, env *redistest.Env, sh shell) {
+		s, err := stream.New(env.Client(t), stream.Config{Name: "jobs"})
+		require.NoError(t, err)
+		bury(t, s, "a", "b", "c")
+		before := env.Snapshot(t)
+		sh.expect(t, 2, "stream", "purge", "jobs", "g", "-all")
+		sh.expect(t, 2, "stream", "purge", "jobs", "g", "a")
+		sh.expect(t, 4, "stream", "purge", "jobs", "typo", "-all", "-yes")
+		require.Equal(t, before, env.Snapshot(t))
+
+		assert.Equal(t, "Purged: 1\nNot found: z\n", sh.expect(t, 4, "stream", "purge", "jobs", "g", "b", "z", "-yes").stdout)
+		assert.Regexp(t, `PAYLOAD\na .*\nc .*\n$`, sh.table(t, "stream", "dead", "jobs", "g"))
+		sh.assertJSON(t, `{"purged": 2, "missing": []}`, "stream", "purge", "jobs", "g", "-all", "-yes")
+		assert.Contains(t, sh.table(t, "stream", "lag", "jobs"), "\ng 0 0 0s 0 0\n", "none is dead, and none was given back")
+	})
+}
+
+func TestAMistypedPrefixOrNameCanBeToldFromAnEmptyResult(t *testing.T) {
+	onEachTopology(t, func(t *testing.T, env *redistest.Env, sh shell) {
+		ctx, client := t.Context(), env.Client(t)
+		board, boardErr := leaderboard.New(client, leaderboard.Config{Name: "b"})
+		s, streamErr := stream.New(client, stream.Config{Name: "s"})
+		locker, lockErr := lock.New(client, lock.Config{Name: "l", TTL: time.Hour})
+		require.NoError(t, errors.Join(boardErr, streamErr, lockErr))
+		_, err := locker.Acquire(ctx, "k")
+		require.NoError(t, errors.Join(err, board.Create(ctx), s.CreateGroup(ctx, "g", time.Time{})))
+
+		for _, line := range []string{
+			"doctor -accept open_default_user,no_persistence", "keys", "board list", "stream list", "lock list l", "lock holders l k",
+		} {
+			run := func(code int, more ...string) string {
+				return sh.expect(t, code, append(strings.Fields(line), more...)...).stderr
+			}
+			assert.NotContains(t, run(0, "-must-exist"), "found no")
+			assert.Contains(t, run(0, "-prefix", "gmae"), `under -prefix "gmae"`)
+			assert.NotContains(t, run(0, "-prefix", "gmae", "-json"), "found no")
+			assert.Contains(t, run(4, "-prefix", env.Prefix+":", "-must-exist"), "last colon")
+			assert.Contains(t, run(4, "-tenant", "typo", "-must-exist"), `-tenant "typo"`)
+		}
+		sh.expect(t, 4, "lock", "list", "typo", "-must-exist")
+		sh.expect(t, 4, "lock", "holders", "l", "typo", "-must-exist")
+	})
+}
+
 func TestLocksAndSemaphoresShowTheirHolders(t *testing.T) {
 	onEachTopology(t, func(t *testing.T, env *redistest.Env, sh shell) {
 		ctx, client := t.Context(), env.Client(t)

@@ -1,33 +1,34 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"net/url"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/internal/kit/serverurl"
+	"github.com/redrally/redrally/internal/kit/serverurl/pgurl"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/pgxstore"
 )
 
 // relay returns a Relay that is never run, and makes no tables.
 func (s *session) relay(ctx context.Context) (*outbox.Relay, error) {
-	address := cmp.Or(s.postgres, s.getenv("DATABASE_URL"))
+	source, address := s.address("-postgres", s.postgres, "DATABASE_URL")
 	if address == "" {
 		return nil, usagef("give -postgres URL or set DATABASE_URL, as in postgres://localhost/game")
 	}
-	cfg := parsePostgresURL(address)
-	if cfg == nil {
-		return nil, usagef("the PostgreSQL URL is not valid, or names a file that cannot be read: "+
-			"it must be like postgres://user:password@host:5432/database; %s", encodeAdvice)
+	cfg, err := pgurl.Parse(source, address)
+	if err != nil {
+		return nil, err
 	}
-	s.secrets.learn(cfg.ConnConfig.Password)
+	s.secrets.Learn(cfg.ConnConfig.Password)
+	if !serverurl.NamesHost(address) {
+		return nil, usagef("%s is not a URL with a host; the form is postgres://user:password@host:5432/database", source)
+	}
 	cfg.MinConns, cfg.MinIdleConns = 0, 0
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)
 	if err != nil {
@@ -39,22 +40,6 @@ func (s *session) relay(ctx context.Context) (*outbox.Relay, error) {
 		return nil, err
 	}
 	return outbox.NewRelay(store, outbox.Config{Logger: slog.New(slog.DiscardHandler), Observer: s.limitEachOperation()})
-}
-
-// parsePostgresURL returns nil for a bad URL, because the parser's errors repeat it.
-func parsePostgresURL(address string) *pgxpool.Config {
-	scheme, rest, _ := strings.Cut(address, "://")
-	if scheme != "postgres" && scheme != "postgresql" || !wellDelimited(address) {
-		return nil
-	}
-	rest, parameters, _ := strings.Cut(rest[strings.Index(rest, "@")+1:], "?")
-	query, err := url.ParseQuery(parameters)
-	hosts, _, _ := strings.Cut(rest, "/")
-	if err != nil || (hosts == "" || hosts[0] == ':') && query.Get("host") == "" && query.Get("service") == "" {
-		return nil
-	}
-	cfg, _ := pgxpool.ParseConfig(address)
-	return cfg
 }
 
 // limitEachOperation applies -timeout to each of the Relay's exchanges with the database,

@@ -7,15 +7,17 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"os"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/scan"
+	"github.com/redrally/redrally/internal/kit/serverurl"
+	"github.com/redrally/redrally/internal/kit/serverurl/redisurl"
 )
 
 // connect returns a Client for the prefix and tenant, on whichever topology the URL leads to.
@@ -24,8 +26,9 @@ func (s *session) connect(ctx context.Context) (*redrally.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := s.dial(where)
-	if err != nil || where.MasterName != "" || where.IsClusterMode {
+	s.location = where
+	client, err := s.dial(&where.UniversalOptions)
+	if err != nil || where.Single == nil {
 		return client, err
 	}
 	h, err := pattern.Open(client, "redrally", "connect")
@@ -33,19 +36,22 @@ func (s *session) connect(ctx context.Context) (*redrally.Client, error) {
 		return nil, err
 	}
 	// No ACL can forbid HELLO.
-	hello, err := h.Do(ctx, transport.Command(transport.Repeatable, "", "HELLO"))
-	if err != nil {
-		return nil, fmt.Errorf("connecting: %w", err)
-	}
-	for field, value := range hello.Pairs() {
-		switch {
-		case field != "mode":
-		case value.Text == "sentinel":
-			return nil, usagef("the server is a Sentinel; add ?master_name=NAME to the URL")
-		case value.Text == "cluster":
-			where.IsClusterMode = true
-			return s.dial(where)
+	hello := lua.Read(h.Do(ctx, transport.Command(transport.Repeatable, "", "HELLO")))
+	var mode string
+	for field, value := range scan.Fields(hello) {
+		if field == "mode" {
+			mode = value.Text()
 		}
+	}
+	switch err := hello.Err(); {
+	case err != nil:
+		return nil, fmt.Errorf("connecting: %w", err)
+	case mode == "sentinel":
+		return nil, usagef("the server is a Sentinel; add ?master_name=NAME to the URL")
+	}
+	if s.answered = true; mode == "cluster" {
+		where.IsClusterMode = true
+		return s.dial(&where.UniversalOptions)
 	}
 	return client, nil
 }
@@ -68,57 +74,33 @@ func (s *session) dial(where *redis.UniversalOptions) (*redrally.Client, error) 
 }
 
 // locate turns the flags into a Redis client's options.
-func (s *session) locate() (*redis.UniversalOptions, error) {
-	address := cmp.Or(s.redis, s.getenv("REDIS_URL"))
+func (s *session) locate() (*redisurl.Location, error) {
+	source, address := s.address("-redis", s.redis, "REDIS_URL")
 	if address == "" {
 		return nil, usagef("give -redis URL or set REDIS_URL, as in redis://localhost:6379")
 	}
-	where := parseRedisURL(address)
-	if where == nil {
-		return nil, usagef("the Redis URL is not valid: it must be like redis://user:password@host:6379/0, or rediss:// for TLS, "+
-			"with only go-redis's parameters; %s", encodeAdvice)
+	where, err := redisurl.Parse(source, address)
+	if err != nil {
+		return nil, err
 	}
-	s.secrets.learn(where.Password, where.SentinelPassword)
-	if where.Username != "" && where.Password == "" || where.SentinelUsername != "" && where.SentinelPassword == "" {
-		return nil, usagef("the Redis URL has a user but no password; write user:password@ or, for the default user, :password@")
+	s.secrets.Learn(where.Password, where.SentinelPassword)
+	switch {
+	case !serverurl.NamesHost(address):
+		return nil, usagef("%s names no host; the form is redis://user:password@host:6379/0", source)
+	case where.Username != "" && where.Password == "", where.SentinelUsername != "" && where.SentinelPassword == "":
+		return nil, usagef("%s has a user but no password; write user:password@ or, for the default user, :password@", source)
 	}
 	where.DialTimeout, where.ReadTimeout, where.WriteTimeout = s.timeout, s.timeout, s.timeout
 	where.DialerRetries, where.DisableIdentity = 1, true
 	return where, s.configureTLS(where.TLSConfig)
 }
 
-// parseRedisURL follows go-redis, and keeps only where to connect and as whom. It
-// returns nil for a bad URL, because the parsers' errors repeat parts of it.
-func parseRedisURL(address string) *redis.UniversalOptions {
-	u, err := url.Parse(address)
-	if err != nil || !wellDelimited(address) || u.Scheme != "unix" && u.Hostname() == "" {
-		return nil
+// address returns the URL in a flag or else in a variable, after the name of the one that it took.
+func (s *session) address(flag, value, variable string) (source, address string) {
+	if value != "" {
+		return flag, value
 	}
-	query, err := url.ParseQuery(u.RawQuery)
-	switch {
-	case err != nil:
-	case query.Has("master_name"):
-		if o, err := redis.ParseFailoverURL(address); err == nil && o.MasterName != "" {
-			return &redis.UniversalOptions{
-				Addrs: o.SentinelAddrs, MasterName: o.MasterName, DB: o.DB, TLSConfig: o.TLSConfig,
-				Username: o.Username, Password: o.Password, SentinelUsername: o.SentinelUsername, SentinelPassword: o.SentinelPassword,
-			}
-		}
-	case query.Has("addr"):
-		if o, err := redis.ParseClusterURL(address); err == nil {
-			return &redis.UniversalOptions{
-				Addrs: o.Addrs, IsClusterMode: true, TLSConfig: o.TLSConfig, Username: o.Username, Password: o.Password,
-			}
-		}
-	default:
-		if o, err := redis.ParseURL(address); err == nil {
-			// go-redis takes an address that begins with a slash for a Unix socket.
-			return &redis.UniversalOptions{
-				Addrs: []string{o.Addr}, DB: o.DB, TLSConfig: o.TLSConfig, Username: o.Username, Password: o.Password,
-			}
-		}
-	}
-	return nil
+	return variable, s.getenv(variable)
 }
 
 // configureTLS applies the TLS flags to cfg, which is nil unless the URL asks for TLS.
@@ -132,7 +114,7 @@ func (o *options) configureTLS(cfg *tls.Config) error {
 		return usagef("-tls-cert and -tls-key go together")
 	}
 	if o.tlsCA != "" {
-		pem, err := os.ReadFile(o.tlsCA)
+		pem, err := readText(o.tlsCA)
 		if err != nil {
 			return usagef("-tls-ca: %w", err)
 		}
@@ -141,8 +123,10 @@ func (o *options) configureTLS(cfg *tls.Config) error {
 		}
 	}
 	if o.tlsCert != "" {
-		pair, err := tls.LoadX509KeyPair(o.tlsCert, o.tlsKey)
-		if err != nil {
+		cert, certErr := readText(o.tlsCert)
+		key, keyErr := readText(o.tlsKey)
+		pair, pairErr := tls.X509KeyPair(cert, key)
+		if err := cmp.Or(certErr, keyErr, pairErr); err != nil {
 			return usagef("-tls-cert and -tls-key: %w", err)
 		}
 		cfg.Certificates = []tls.Certificate{pair}

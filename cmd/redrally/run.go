@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/serverurl"
+	"github.com/redrally/redrally/internal/kit/serverurl/redisurl"
 	"github.com/redrally/redrally/leaderboard"
 	"github.com/redrally/redrally/stream"
 )
@@ -48,7 +49,9 @@ type host struct {
 type session struct {
 	host
 	options
-	secrets      secrets
+	secrets      *serverurl.Secrets
+	location     *redisurl.Location // once it is known
+	answered     bool               // the server at location has answered, so the URL is right
 	cleanUps     []func()
 	lastProgress time.Time
 }
@@ -59,8 +62,7 @@ type result interface {
 }
 
 func run(ctx context.Context, h host) int {
-	s := &session{host: h, lastProgress: time.Now()}
-	s.secrets.learnArguments(h.args)
+	s := &session{host: h, secrets: serverurl.InArguments(h.args), lastProgress: time.Now()}
 	out, err := s.execute(ctx)
 	if out != nil {
 		if failure := s.show(out); failure != nil {
@@ -72,7 +74,7 @@ func run(ctx context.Context, h host) int {
 	}
 	code := exitCode(ctx, err)
 	if code != exitOK && code != exitFindings {
-		s.say(err.Error() + hint(err))
+		s.say(s.explain(ctx, err))
 	}
 	return code
 }
@@ -109,35 +111,4 @@ func exitCode(ctx context.Context, err error) int {
 	default:
 		return exitFailed
 	}
-}
-
-func hint(err error) string {
-	switch code, _ := wire.Reason(err); {
-	case errors.Is(err, leaderboard.ErrNoBoard):
-		return "; check -prefix, -tenant and -season, or see: redrally board list"
-	case errors.Is(err, stream.ErrNoStream):
-		return "; check -prefix, -tenant and -stream-key, or see: redrally stream list"
-	case noOutbox(err):
-		return "; check -schema and -table"
-	case code == "NOAUTH" || code == "WRONGPASS":
-		return "; check the user and password in the URL"
-	case code == "NOPERM":
-		return "; for the rights that are needed, see: redrally help acl"
-	default:
-		return ""
-	}
-}
-
-// say writes one line to the standard error, which nothing else writes to.
-func (s *session) say(message string) {
-	fmt.Fprintln(s.stderr, "redrally: "+escape(s.secrets.hide(message)))
-}
-
-// progress reports on a scan that has been running for a while.
-func (s *session) progress(examined, total int64) {
-	if s.quiet || time.Since(s.lastProgress) < s.progressEvery {
-		return
-	}
-	s.lastProgress = time.Now()
-	s.say(fmt.Sprintf("examined about %d of %d keys", examined, total))
 }

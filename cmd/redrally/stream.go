@@ -37,6 +37,9 @@ func (s *session) streamList(ctx context.Context, _ []string) (result, error) {
 		return nil, err
 	}
 	slices.SortFunc(list.Streams, func(a, b streamName) int { return strings.Compare(a.Name, b.Name) })
+	if len(list.Streams) == 0 {
+		return list, s.nothingFound("stream")
+	}
 	return list, nil
 }
 
@@ -147,7 +150,7 @@ func (l deadLetters) print(p *page) {
 }
 
 func (s *session) streamRedrive(ctx context.Context, operands []string) (result, error) {
-	if err := s.checkSelection(operands[2:]); err != nil {
+	if err := s.checkSelection("redrive", operands[2:]); err != nil {
 		return nil, err
 	}
 	opened, _, err := s.openStream(ctx, operands)
@@ -155,5 +158,20 @@ func (s *session) streamRedrive(ctx context.Context, operands []string) (result,
 		return nil, err
 	}
 	chosen := selectIDs(operands[2:])
-	return chosen.outcome(opened.Redrive(ctx, operands[1], func(d stream.DeadLetter) bool { return chosen.takes(d.ID) }))
+	return chosen.redriven(opened.Redrive(ctx, operands[1], chosen.takesLetter))
+}
+
+func (s *session) streamPurge(ctx context.Context, operands []string) (result, error) {
+	if err := s.checkSelection("purge", operands[2:]); err != nil {
+		return nil, err
+	}
+	if !s.yes {
+		return nil, usagef("purged dead letters cannot be brought back; look at them with stream dead, and then add -yes")
+	}
+	opened, _, err := s.openStream(ctx, operands)
+	if err != nil {
+		return nil, err
+	}
+	chosen := selectIDs(operands[2:])
+	return chosen.purged(opened.Purge(ctx, operands[1], chosen.takesLetter))
 }

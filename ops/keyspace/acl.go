@@ -22,7 +22,7 @@ var commandLists string
 var patternCommands = sync.OnceValue(func() map[string][]string {
 	lists := map[string][]string{
 		// CONFIG GET and ACL GETUSER are left out, because they reveal passwords.
-		"keyspace": {"cluster|myid", "dbsize", "info", "memory|usage", "pttl", "scan", "type"},
+		"keyspace": {"cluster|myid", "dbsize", "info", "memory|usage", "pttl", "scan", "type", "wait"},
 	}
 	for line := range strings.Lines(commandLists) {
 		if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {

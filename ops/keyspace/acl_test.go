@@ -101,6 +101,8 @@ func (u user) denials(t *testing.T) (refused []string) {
 }
 
 func TestEachPatternRunsUnderItsOwnRules(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	require.ElementsMatch(t, append(patterns(), "keyspace"), slices.Collect(maps.Keys(exercises)))
 	for _, topology := range []string{"standalone", "cluster"} {
 		t.Run(topology, func(t *testing.T) {

@@ -1,19 +1,16 @@
 package keyspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/scan"
 )
 
@@ -40,8 +37,8 @@ type Server struct {
 }
 
 // Check examines every primary: its version, its memory limit and eviction policy against
-// the roles of the data in it, its persistence, its replicas and its default user. It
-// learns the roles from the names of up to 100,000 keys on each.
+// the roles of the data in it, its persistence, its replicas, its default user, and
+// whether it has WAIT. It learns the roles from the names of up to 100,000 keys on each.
 //
 // What a server refuses to tell, as managed services do, becomes a finding of
 // [SeverityUnchecked]. A primary that is unreachable is a finding too, unless all are.
@@ -87,63 +84,26 @@ func conclude(exams []exam, unserved int) Checkup {
 		checkup.Findings = append(checkup.Findings, Finding{
 			Code: "slots_unserved", Severity: SeverityError,
 			Problem: fmt.Sprintf("No primary serves %d of the Cluster's slots.", unserved),
-			Advice:  "Bring their primary back, or assign them with redis-cli --cluster fix.",
+			Advice:  "Bring their primary back, or assign them with redis-cli --cluster fix. On a hosted service, tell the provider.",
 		})
 	}
 	sortFindings(checkup.Findings)
 	return checkup
 }
 
-// exam is what one primary has told, and what follows from that.
-type exam struct {
-	Server
-	outage error
-
-	// Each is nil if the server refused to tell.
-	info, config map[string]string
-	defaultUser  []string // its flags
-
-	held     map[*family]bool
-	partial  bool // there may be other families than those held
-	findings []Finding
-}
-
 func (a *Auditor) gather(ctx context.Context, walk *scan.Walk, primary transport.Primary, e *exam) error {
-	var failure error
-	ask := func(code, what, advice string, command ...string) (wire.Value, bool) {
-		if failure != nil {
-			return wire.Value{}, false
-		}
-		reply, err := scan.Ask(ctx, a.h, primary, command...)
-		if refused(err) {
-			e.add(code, SeverityUnchecked, fmt.Sprintf("%s could not be checked: %v", what, err), advice)
-		} else {
-			failure = err
-		}
-		return reply, err == nil
+	ask := func(command ...string) *lua.Reply { return scan.Ask(ctx, a.h, primary, command...) }
+	if err := e.readInfo(ask("INFO")); err != nil {
+		return err
 	}
-	if reply, ok := ask("info", "The version, memory, eviction, persistence and replicas",
-		"Allow this user INFO.", "INFO"); ok {
-		e.readInfo(reply.Text)
+	if err := e.readConfig(ask("CONFIG", "GET", "save", "appendfsync")); err != nil {
+		return err
 	}
-	if reply, ok := ask("config", "Snapshots and fsync",
-		"See in the provider's console that backups are on, or run this as a user who may CONFIG GET.",
-		"CONFIG", "GET", "save", "appendfsync"); ok {
-		e.config = map[string]string{}
-		for name, value := range reply.Pairs() {
-			e.config[name] = value.Text
-		}
+	if err := e.readDefaultUser(ask("ACL", "GETUSER", "default")); err != nil {
+		return err
 	}
-	reply, _ := ask("default_user", "The default user",
-		"See that a client without a password is refused, or run this as a user who may ACL GETUSER.",
-		"ACL", "GETUSER", "default")
-	for name, value := range reply.Pairs() {
-		for i := 0; name == "flags" && i < len(value.Items); i++ {
-			e.defaultUser = append(e.defaultUser, value.Items[i].Text)
-		}
-	}
-	if failure != nil {
-		return failure
+	if err := e.readWait(ask("WAIT", "0", "1")); err != nil { // for no replicas, so it returns at once
+		return err
 	}
 	return a.sample(ctx, walk, primary, e)
 }
@@ -164,51 +124,8 @@ func (a *Auditor) sample(ctx context.Context, walk *scan.Walk, primary transport
 			e.Roles = append(e.Roles, role)
 		}
 	}
-	switch e.partial = err != nil; {
-	case refused(err):
-		e.add("roles", SeverityUnchecked, "What the server holds could not be checked: "+err.Error(),
-			"Allow this user SCAN and DBSIZE.")
-	case !errors.Is(err, scan.ErrEnough):
-		return err
+	if e.partial = err != nil; errors.Is(err, scan.ErrEnough) {
+		return nil
 	}
-	return nil
-}
-
-func (e *exam) readInfo(text string) {
-	e.info = map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		e.info[name] = value
-		if strings.HasPrefix(name, "slave") && strings.Contains(value, "state=online") {
-			e.Replicas++
-		}
-	}
-	e.Product, e.Version = "redis", e.info["redis_version"]
-	if version := e.info["valkey_version"]; version != "" {
-		e.Product, e.Version = "valkey", version
-	}
-	e.UsedMemory, e.MaxMemory = e.number("used_memory"), e.number("maxmemory")
-	e.Policy, e.AOF = e.info["maxmemory_policy"], e.info["aof_enabled"] == "1"
-}
-
-// number is 0 for a field that INFO lacks.
-func (e *exam) number(field string) int64 {
-	n, _ := strconv.ParseInt(e.info[field], 10, 64)
-	return n
-}
-
-// holds names the patterns, and the application's families, that have such keys.
-func (e *exam) holds(such func(*family) bool) []string {
-	var names []string
-	for f := range e.held {
-		if such(f) {
-			names = append(names, cmp.Or(f.pattern, f.Name))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (e *exam) add(code string, severity Severity, problem, advice string) {
-	e.findings = append(e.findings, Finding{Code: code, Severity: severity, Server: e.Addr, Problem: problem, Advice: advice})
+	return e.noteRefusal(err, "roles", "What the server holds", "Allow this user SCAN and DBSIZE.")
 }

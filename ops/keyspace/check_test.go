@@ -34,6 +34,7 @@ func hold(t *testing.T, env *redistest.Env, families ...*keys.Family) {
 }
 
 func TestCheckHoldsSettingsAgainstTheData(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	var (
 		cache, limits, board = keys.CacheEntry, keys.RateLimitBucket.Own, keys.Board.Live.Scores
@@ -84,7 +85,9 @@ func TestCheckHoldsSettingsAgainstTheData(t *testing.T) {
 		}
 
 		replica := redistest.At(t, env.Target, pair.Replica.Addr)
-		assert.Contains(t, codes(t, check(t, replica, keyspace.Config{}).Findings), "error not_primary")
+		found := codes(t, check(t, replica, keyspace.Config{}).Findings)
+		assert.Contains(t, found, "error not_primary")
+		assert.NotContains(t, found, "warning no_wait")
 	})
 }
 
@@ -117,11 +120,11 @@ func TestCheckDoesNotTakeASampleForTheWhole(t *testing.T) {
 	t.Parallel()
 	server := redisproc.New(t, "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru", "--enable-debug-command", "local")
 	env := redistest.At(t, redistest.Pair[0], server.Addr)
-	require.NoError(t, env.Admin.Do(t.Context(), "DEBUG", "POPULATE", 150_000).Err())
+	require.NoError(t, env.Admin.Do(t.Context(), "DEBUG", "POPULATE", 110_000).Err())
 	fill(t, env.Admin, 100, func(i int) string { return env.Keys.Key(keys.CacheEntry, "c", fmt.Sprint(i)) })
 	var last keyspace.Progress
 	checkup := check(t, env, keyspace.Config{OnProgress: func(p keyspace.Progress) { last = p }})
-	assert.Equal(t, keyspace.Progress{Examined: 100_000, Total: 150_100}, last)
+	assert.Equal(t, keyspace.Progress{Examined: 100_000, Total: 110_100}, last)
 	assert.Contains(t, codes(t, checkup.Findings), "unchecked eviction")
 }
 
@@ -129,7 +132,7 @@ func TestCheckSaysWhatAManagedServerWouldNotTell(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		hold(t, env, keys.LockState)
-		require.NoError(t, server.Admin.ACLSetUser(t.Context(), "default", "-acl|getuser").Err())
+		require.NoError(t, server.Admin.ACLSetUser(t.Context(), "default", "-acl|getuser", "-wait").Err())
 		assert.Equal(t,
 			[]string{"error evicts_state", "warning no_aof", "warning no_replica", "unchecked config", "unchecked default_user"},
 			codes(t, check(t, env, keyspace.Config{}).Findings))
@@ -166,6 +169,7 @@ func TestADefaultUserThatIsOffOrHasAPasswordIsNotOpen(t *testing.T) {
 // newCluster is for checks, since the user of the shared one may be forbidden INFO.
 func newCluster(t *testing.T) *redisproc.Cluster {
 	t.Helper()
+	skipIfShort(t)
 	redisproc.Require(t)
 	cluster, err := redisproc.StartCluster()
 	require.NoError(t, err)
@@ -216,4 +220,26 @@ func TestCheckJudgesWhatOnlyOtherServersSay(t *testing.T) {
 		assert.Equal(t, want, codes(t, keyspace.Judge(info, 0)), info)
 	}
 	assert.Equal(t, []string{"error slots_unserved"}, codes(t, keyspace.Judge(sound+"redis_version:7.0.0", 5)))
+}
+
+func TestAdviceNeverAsksForCONFIG(t *testing.T) {
+	const server = "redis_version:7.0.0\nrole:master\naof_enabled:0\n"
+	for _, info := range []string{"maxmemory:0\nmaxmemory_policy:noeviction", "maxmemory:9\nmaxmemory_policy:volatile-lru"} {
+		findings := keyspace.Judge(server+info, 0)
+		require.Len(t, findings, 3)
+		for _, finding := range findings {
+			assert.NotContains(t, finding.Advice, "CONFIG")
+			assert.Regexp(t, "hosted service|provider", finding.Advice)
+		}
+	}
+}
+
+func TestAServerWithoutWAITIsNamedAsTheReasonThatWaitReplicasFails(t *testing.T) {
+	t.Parallel()
+	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
+		findings := check(t, env, keyspace.Config{}).Findings
+		at := slices.Index(codes(t, findings), "warning no_wait")
+		require.GreaterOrEqual(t, at, 0)
+		assert.Contains(t, findings[at].Problem, "no WAIT, so every call with WaitReplicas fails")
+	}, "--rename-command", "WAIT", "")
 }

@@ -76,6 +76,7 @@ func commandsIn(code string, known []string) []string {
 }
 
 func TestCommandListsMatchTheSource(t *testing.T) {
+	t.Parallel()
 	known, err := redisproc.New(t).Admin.CommandList(t.Context(), nil).Result()
 	require.NoError(t, err)
 

@@ -34,3 +34,10 @@ func codes(t *testing.T, findings []keyspace.Finding) []string {
 	}
 	return listed
 }
+
+// skipIfShort is for tests that start a Cluster or replicas.
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its servers take seconds to start")
+	}
+}

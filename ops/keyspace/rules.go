@@ -15,6 +15,10 @@ var oldestMajor = map[string]int{"redis": 7, "valkey": 8}
 // nearlyFull is the share of maxmemory from which a server that cannot evict is reported.
 const nearlyFull = 0.9
 
+// whereToSet ends the advice to change a setting, since hosted services forbid CONFIG SET.
+const whereToSet = " On a hosted service, look in the console or parameter group; if the setting is fixed, change plans or " +
+	"accept this finding."
+
 func (e *exam) judge() {
 	if e.outage != nil {
 		e.judgeOutage()
@@ -22,7 +26,13 @@ func (e *exam) judge() {
 	}
 	if slices.Contains(e.defaultUser, "on") && slices.Contains(e.defaultUser, "nopass") {
 		e.add("open_default_user", SeverityError, "The default user is on and has no password, so anyone who can connect is let in.",
-			"Give each program a user of its own (see redrally acl), and then run ACL SETUSER default off.")
+			"Give each program a user of its own (see redrally acl). Then turn the default user off, "+
+				"with ACL SETUSER default off or in the provider's console.")
+	}
+	if e.noWait != nil && e.info["role"] != "slave" { // no replica runs it
+		e.add("no_wait", SeverityWarning,
+			"The server has no WAIT, so every call with WaitReplicas fails: "+withoutArguments(e.noWait),
+			"Leave WaitReplicas at 0 and accept this finding, or move to a server or plan that has WAIT.")
 	}
 	if e.info == nil {
 		return
@@ -41,7 +51,8 @@ func (e *exam) judgeOutage() {
 		return
 	}
 	e.add("unreachable", SeverityError, "The primary does not answer: "+e.outage.Error(),
-		"See that this machine can reach it. If it is down, bring it back, or promote its replica with CLUSTER FAILOVER FORCE.")
+		"See that this machine can reach it. If it is down, bring it back, or promote its replica, "+
+			"with CLUSTER FAILOVER FORCE or in the provider's console.")
 }
 
 func (e *exam) judgeVersion() {
@@ -65,7 +76,8 @@ func (e *exam) judgeMemory() {
 		if e.Policy != "noeviction" && e.lasting() {
 			advice += " First set maxmemory-policy to noeviction, or the limit can evict data that should last."
 		}
-		e.add("no_memory_limit", SeverityWarning, "There is no maxmemory, so the server grows until the system kills it.", advice)
+		e.add("no_memory_limit", SeverityWarning, "There is no maxmemory, so the server grows until the system kills it.",
+			advice+whereToSet)
 	case e.Policy == "noeviction":
 		e.judgeRefusal()
 	default:
@@ -77,7 +89,7 @@ func (e *exam) judgeRefusal() {
 	if float64(e.UsedMemory) >= nearlyFull*float64(e.MaxMemory) {
 		e.add("memory_full", SeverityError,
 			fmt.Sprintf("%d%% of maxmemory is in use, and at the limit writes are refused.", 100*e.UsedMemory/e.MaxMemory),
-			"Raise maxmemory, or find what has grown with redrally keys.")
+			"Raise maxmemory or choose a larger plan, or find what has grown with redrally keys.")
 	}
 	switch {
 	case !slices.Contains(e.Roles, RoleCache):
@@ -86,7 +98,7 @@ func (e *exam) judgeRefusal() {
 			"Move the cache to a server of its own with allkeys-lru, or keep its TTLs short enough that it always fits.")
 	case !e.partial:
 		e.add("cache_not_evicted", SeverityWarning, "The server holds only caches but never evicts, so when full it takes no more.",
-			"Set maxmemory-policy to allkeys-lru, if nothing else uses the server.")
+			"Set maxmemory-policy to allkeys-lru, if nothing else uses the server."+whereToSet)
 	}
 }
 
@@ -112,14 +124,15 @@ func (e *exam) judgeEviction() {
 	} {
 		if names := atRisk(risk.role); names != "" {
 			e.add("evicts_"+string(risk.role), risk.severity,
-				fmt.Sprintf("The policy %s can evict %s: %s. %s", e.Policy, risk.what, names, history), advice)
+				fmt.Sprintf("The policy %s can evict %s: %s. %s", e.Policy, risk.what, names, history), advice+whereToSet)
 		}
 	}
 	// Locks live for seconds, so none may be there just now.
 	if atRisk(RoleState) == "" && (e.partial || len(e.Roles) == 0) {
 		e.add("eviction", SeverityUnchecked,
 			fmt.Sprintf("The policy is %s, and too few keys were seen to tell whether it endangers state.", e.Policy),
-			"Set maxmemory-policy to noeviction, unless the server is only for caches; redrally keys lists all that it holds.")
+			"Set maxmemory-policy to noeviction, unless the server is only for caches; redrally keys lists all that it holds."+
+				whereToSet)
 	}
 }
 
@@ -131,14 +144,15 @@ func (e *exam) lasting() bool {
 func (e *exam) judgePersistence() {
 	if e.info["rdb_last_bgsave_status"] == "err" || e.info["aof_last_write_status"] == "err" {
 		e.add("persistence_failing", SeverityError, "The last write to disk failed, which can make the server refuse all writes.",
-			"Free disk space or mend the folder's permissions; the server's log has the cause.")
+			"Free disk space or mend the folder's permissions; the server's log has the cause. On a hosted service, tell the provider.")
 	}
-	const turnOn = "Run CONFIG SET appendonly yes, and put that in the configuration file."
+	const turnOn = "Set appendonly to yes: on your own server while it runs, and then in its configuration file; on a hosted " +
+		"service in the console. If the service has no append-only file, keep a replica in another zone and accept this finding."
 	switch save, known := e.config["save"]; {
 	case !e.lasting():
 	case e.AOF && e.config["appendfsync"] == "no":
 		e.add("no_fsync", SeverityWarning, "With appendfsync no, a power cut can lose half a minute of writes.",
-			"Set appendfsync to everysec.")
+			"Set appendfsync to everysec."+whereToSet)
 	case e.AOF:
 	case known && save == "":
 		severity := SeverityWarning
@@ -160,9 +174,9 @@ func (e *exam) judgeReplicas() {
 		e.add("replicas", SeverityUnchecked, "INFO does not tell of replicas.", "See in the provider's console that there is one.")
 	case role != "master":
 		e.add("not_primary", SeverityError, "The server is a replica: it refuses writes, and its answers can be stale.",
-			"Connect to the primary, or through Sentinel.")
+			"Connect to the primary, through Sentinel, or to a hosted service's primary endpoint.")
 	case e.Replicas == 0 && e.lasting():
 		e.add("no_replica", SeverityWarning, "No replica is online, so none can take over, and calls with WaitReplicas fail.",
-			"Add a replica on another machine, with Sentinel or Cluster to promote it.")
+			"Add a replica on another machine, with Sentinel, Cluster or the provider's automatic failover to promote it.")
 	}
 }

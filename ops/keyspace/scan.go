@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/redrally/redrally/internal/engine/transport"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // Report is what [Auditor.Scan] found.
@@ -67,22 +68,24 @@ func (a *Auditor) examine(ctx context.Context, names []string) ([]examined, erro
 			transport.Command(transport.Repeatable, name, "MEMORY", "USAGE", name))
 	}
 	results := a.h.DoAll(ctx, requests)
-	for _, result := range results {
-		if result.Err != nil && !refused(result.Err) {
-			return nil, result.Err
-		}
-	}
 	found := make([]examined, 0, len(names))
 	for i, name := range names {
-		kind, ttl, size := results[perKey*i], results[perKey*i+1], results[perKey*i+2]
-		if kind.Reply.Text == "none" || ttl.Reply.Int == noKey {
-			continue
+		read := func(n int) *lua.Reply { return lua.Read(results[perKey*i+n].Reply, results[perKey*i+n].Err) }
+		kind, ttl, size := read(0), read(1), read(2)
+		key, left := examined{Key: Key{Name: name, Type: kind.Text()}, family: a.families.find(name)}, ttl.Int()
+		gone := size.Nil() || key.Type == "none" || left == noKey
+		if !gone {
+			key.Bytes = size.Int()
 		}
-		found = append(found, examined{
-			Key:    Key{Name: name, Type: kind.Reply.Text, Bytes: size.Reply.Int},
-			family: a.families.find(name), expires: ttl.Reply.Int != noTTL,
-			unread: cmp.Or(kind.Err, ttl.Err), unsized: size.Err,
-		})
+		for _, err := range []error{kind.Err(), ttl.Err(), size.Err()} {
+			if err != nil && !refused(err) {
+				return nil, err
+			}
+		}
+		if !gone {
+			key.expires, key.unread, key.unsized = left != noTTL, cmp.Or(kind.Err(), ttl.Err()), size.Err()
+			found = append(found, key)
+		}
 	}
 	return found, nil
 }

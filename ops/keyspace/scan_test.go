@@ -2,7 +2,9 @@ package keyspace_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -33,7 +35,7 @@ func TestScanCountsEveryPrimaryAndFindsEachFault(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Real, func(t *testing.T, env *redistest.Env) {
 		ctx, own := t.Context(), env.Keys.Prefix()
-		fill(t, env.Admin, 600, func(i int) string { return env.Keys.Key(keys.LockState, "l", fmt.Sprint(i)) })
+		fill(t, env.Admin, 260, func(i int) string { return env.Keys.Key(keys.LockState, "l", fmt.Sprint(i)) })
 		fill(t, env.Admin, 30, func(i int) string { return env.Keys.Sub("acme").Key(keys.LockState, "l", fmt.Sprint(i)) })
 		fill(t, env.Admin, 12, func(i int) string { return fmt.Sprint(own, "stray\x1b", i) })
 		fill(t, env.Admin, 5, func(i int) string { return fmt.Sprint(own, "profile:\n", i) })
@@ -62,14 +64,21 @@ func TestScanCountsEveryPrimaryAndFindsEachFault(t *testing.T) {
 		}
 		const locks = "lock:{<name>:<key>}:state"
 		assert.Equal(t, map[string]int64{
-			locks + " state": 631, " ": 12, "profiles cache": 6,
+			locks + " state": 291, " ": 12, "profiles cache": 6,
 			"idgen:{<sequence>}:next state": 1, "leaderboard:{<board>}:scores derived": 1,
 		}, counts)
-		var bytes int64
+		pipe := env.Admin.Pipeline()
+		var sizes []*redis.IntCmd
 		for key := range before {
-			bytes += env.Admin.MemoryUsage(ctx, key).Val()
+			sizes = append(sizes, pipe.MemoryUsage(ctx, key))
 		}
-		assert.Equal(t, []int64{651, bytes}, []int64{report.Keys, report.Bytes})
+		_, err = pipe.Exec(ctx)
+		require.NoError(t, err)
+		var bytes int64
+		for _, size := range sizes {
+			bytes += size.Val()
+		}
+		assert.Equal(t, []int64{311, bytes}, []int64{report.Keys, report.Bytes})
 
 		require.Equal(t, []string{
 			"error missing_ttl", "error missing_ttl", "error unexpected_ttl", "error wrong_type", "warning big_key", "warning no_family",
@@ -102,10 +111,37 @@ func TestScanKeepsToItsRateAndStopsWhenAsked(t *testing.T) {
 		defer cancel()
 		_, err = newAuditor(t, env.Client(t), keyspace.Config{Rate: 1, OnProgress: func(keyspace.Progress) { cancel() }}).Scan(ctx)
 		require.ErrorIs(t, err, context.Canceled)
-
-		_, err = newAuditor(t, env.Client(t), keyspace.Config{OnProgress: func(keyspace.Progress) { panic("oops") }}).Scan(t.Context())
-		require.ErrorContains(t, err, "oops")
 	})
+}
+
+func TestAProgressCallbackThatDoesNotReturnIsAnError(t *testing.T) {
+	t.Parallel()
+	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
+		for want, onProgress := range map[string]func(keyspace.Progress){
+			"oops":   func(keyspace.Progress) { panic("oops") },
+			"Goexit": func(keyspace.Progress) { runtime.Goexit() },
+		} {
+			auditor := newAuditor(t, env.Client(t), keyspace.Config{OnProgress: onProgress})
+			_, err := auditor.Scan(t.Context())
+			require.ErrorContains(t, err, want)
+			_, err = auditor.Check(t.Context())
+			require.ErrorContains(t, err, want)
+		}
+	})
+}
+
+// On these servers, another command answers under the name of one that the audit sends.
+func TestAReplyOfTheWrongShapeIsAnError(t *testing.T) {
+	t.Parallel()
+	for command, impostor := range map[string]string{"DBSIZE": "TIME", "PTTL": "GET", "INFO": "LASTSAVE"} {
+		server := redisproc.New(t, "--rename-command", command, "", "--rename-command", impostor, command)
+		env := redistest.At(t, redistest.Pair[0], server.Addr)
+		fill(t, env.Admin, 1, func(int) string { return env.Keys.Prefix() + "k" })
+		auditor := newAuditor(t, env.Client(t), keyspace.Config{})
+		_, scanErr := auditor.Scan(t.Context())
+		_, checkErr := auditor.Check(t.Context())
+		assert.ErrorIs(t, errors.Join(scanErr, checkErr), redrally.ErrUnreadable, command)
+	}
 }
 
 func TestScanSaysWhatItWasNotTold(t *testing.T) {
@@ -128,11 +164,7 @@ func TestScanSaysWhatItWasNotTold(t *testing.T) {
 
 func TestAClusterInTroubleIsNotReportedAsWhole(t *testing.T) {
 	t.Parallel()
-	redisproc.Require(t)
-	cluster, err := redisproc.StartCluster()
-	require.NoError(t, err)
-	t.Cleanup(cluster.Close)
-	ctx := t.Context()
+	cluster, ctx := newCluster(t), t.Context()
 	env := redistest.At(t, redistest.Target{Server: redistest.Cluster, Driver: redistest.GoRedis}, cluster.Addrs()...)
 	fill(t, env.Admin, 3000, func(i int) string { return fmt.Sprint(env.Keys.Prefix(), i) })
 	client := env.Client(t, redistest.Timeout(5*time.Second))
@@ -140,7 +172,7 @@ func TestAClusterInTroubleIsNotReportedAsWhole(t *testing.T) {
 	// The slot that leads to the first node moves, and the client learns of it in mid-scan.
 	const middle = (16384/3 - 1) / 2
 	pages := 0
-	_, err = newAuditor(t, client, keyspace.Config{Rate: 100, OnProgress: func(keyspace.Progress) {
+	_, err := newAuditor(t, client, keyspace.Config{Rate: 100, OnProgress: func(keyspace.Progress) {
 		if pages++; pages == 1 {
 			assert.NoError(t, cluster.MoveSlot(ctx, middle, cluster.Nodes[0], cluster.Nodes[1], func() {}))
 			// The client may ask any node for the map, and gossip takes a while to reach the third.

@@ -16,6 +16,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
 	"github.com/redrally/redrally/internal/kit/run"
 )
@@ -74,24 +75,23 @@ func (w *Walk) All(ctx context.Context, visit Visit) error {
 
 // One walks one primary.
 func (w *Walk) One(ctx context.Context, primary transport.Primary, visit Visit) error {
-	size, err := Ask(ctx, w.Handle, primary, "DBSIZE")
-	if err != nil {
+	reply := Ask(ctx, w.Handle, primary, "DBSIZE")
+	size := reply.Int()
+	if err := reply.Err(); err != nil {
 		return err
 	}
 	page := min(max(w.Rate/10, 1), maxPage)
 	pace := rate.NewLimiter(rate.Limit(w.Rate), page)
-	w.advance(0, size.Int)
+	w.advance(0, size)
 	for cursor, examined := "0", int64(0); ; {
 		if err := wait(ctx, pace, page); err != nil {
 			return err
 		}
-		reply, err := Ask(ctx, w.Handle, primary, "SCAN", cursor, "MATCH", w.Match, "COUNT", strconv.Itoa(page))
-		if err != nil {
+		reply := Ask(ctx, w.Handle, primary, "SCAN", cursor, "MATCH", w.Match, "COUNT", strconv.Itoa(page)).List()
+		cursor = reply.Text()
+		names := reply.Texts()
+		if err := reply.Err(); err != nil {
 			return err
-		}
-		names := make([]string, len(reply.At(1).Items))
-		for i, item := range reply.At(1).Items {
-			names[i] = item.Text
 		}
 		// COUNT is a hint, and a small table comes all at once.
 		for piece := range slices.Chunk(names, maxPage) {
@@ -99,11 +99,11 @@ func (w *Walk) One(ctx context.Context, primary transport.Primary, visit Visit) 
 				return err
 			}
 		}
-		before := min(examined, size.Int)
+		before := min(examined, size)
 		examined += int64(max(page, len(names)))
-		after := min(examined, size.Int)
-		if cursor = reply.At(0).Text; cursor == "0" {
-			after = size.Int
+		after := min(examined, size)
+		if cursor == "0" {
+			after = size
 		}
 		w.advance(after-before, 0)
 		if err := w.report(); err != nil || cursor == "0" {
@@ -128,7 +128,7 @@ func (w *Walk) report() error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return run.Call(func() error {
+	return run.Isolate(func() error {
 		w.Progress(w.done)
 		return nil
 	})
@@ -138,20 +138,22 @@ func (w *Walk) report() error {
 //
 // Such a command is never redirected, so after a failover or a move of slots it could
 // reach another server unnoticed. The server is therefore asked who it is.
-func Ask(ctx context.Context, h *pattern.Handle, primary transport.Primary, args ...string) (wire.Value, error) {
+func Ask(ctx context.Context, h *pattern.Handle, primary transport.Primary, args ...string) *lua.Reply {
 	ask := func(args ...string) transport.Request {
 		return transport.Command(transport.Repeatable, primary.Route, args...)
 	}
 	if primary.ID == "" {
-		return h.Do(ctx, ask(args...))
+		return lua.Read(h.Do(ctx, ask(args...)))
 	}
 	results := h.DoAll(ctx, []transport.Request{ask(args...), ask("CLUSTER", "MYID")})
-	if id := results[1]; id.Err == nil && id.Reply.Text != primary.ID {
+	// A server that will not say who it is has to be trusted.
+	identity := lua.Read(results[1].Reply, results[1].Err)
+	if id := identity.Text(); identity.Err() == nil && id != primary.ID {
 		// This one is redirected, which makes the client read the slot map again.
 		_, _ = h.Do(ctx, ask("TYPE", primary.Route))
-		return wire.Value{}, errMoved
+		return lua.Read(wire.Value{}, errMoved)
 	}
-	return results[0].Reply, results[0].Err
+	return lua.Read(results[0].Reply, results[0].Err)
 }
 
 // wait is Limiter.WaitN, but ends with the context's own error.
