@@ -120,8 +120,8 @@ func TestWritesNeedTheRightToken(t *testing.T) {
 
 func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	const (
-		notANumber  = `400 "the body must be a JSON number that fits a 64-bit float"`
-		notAnObject = `400 "the body must be a JSON object with a name and an order"`
+		notANumber  = `400 "the body must be a JSON number that fits a 64-bit float, but `
+		notAnObject = `400 "the body must be a JSON object with a name and an order, but `
 		badOffset   = `400 "offset must be a whole number from 0 to 4294967295"`
 		badSize     = `400 "size must be a whole number from 0 to 500"`
 		tooLarge    = `413 "the body is longer than 4096 bytes"`
@@ -129,13 +129,22 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 	onBoth(t, func(t *testing.T, env environment) {
 		s := start(t, env)
 		token := s.create("b", "Descending")
-		for _, body := range []string{"", "null", `"1"`, "NaN", "1e999", "1 2", `{"score":1}`} {
-			assert.Equal(t, notANumber, s.put(token, "b", "amy", body), body)
+		for body, cause := range map[string]string{
+			"":            "it is empty",
+			"null":        "it is null",
+			`"1"`:         "it is a JSON string",
+			`{"score":1}`: "it is a JSON object",
+			"1e999":       "it is a JSON number 1e999",
+			"NaN":         "it is not JSON: invalid character 'N' looking for beginning of value",
+			"61,5":        "it is not JSON: invalid character ',' after top-level value",
+		} {
+			assert.Equal(t, notANumber+cause+`"`, s.put(token, "b", "amy", body), body)
 		}
 		for body, want := range map[string]answer{
-			`null`:                  notAnObject,
-			`{"name":1}`:            notAnObject,
-			"{\"name\":\"\xff\"}":   notAnObject,
+			`null`:                  notAnObject + `it is null"`,
+			`{name:laps}`:           notAnObject + `it is not JSON: invalid character 'n' looking for beginning of object key string"`,
+			`{"name":1}`:            notAnObject + `name is a JSON number"`,
+			"{\"name\":\"\xff\"}":   notAnObject + `it is not UTF-8"`,
 			`{"order":"Ascending"}`: `400 "name is required"`,
 			`{"name":"new"}`:        `400 "order must be Ascending or Descending"`,
 		} {
@@ -166,6 +175,23 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		assert.Equal(t, `200 []`, s.get("/board/?board=b"))
 		assert.Equal(t, `201 {"score":1,"rank":0}`, s.put(token, "b", "amy", "1"+strings.Repeat(" ", 4095)))
 	})
+}
+
+func TestARequestWorksAsItWasSavedOrTyped(t *testing.T) {
+	s := start(t, environment{})
+	token := tokenIn(t, s.send(http.MethodPost, "/board", createToken, "\ufeff"+`{"name":"b","order":"Ascending"}`+"\r\n"))
+	assert.Equal(t, `201 {"score":7,"rank":0}`, s.put(token, "b", "amy", "\ufeff7"))
+	assert.Equal(t, `201 {"score":6,"rank":0}`, s.put(token, "b", "amy", "\xff\xfe6\x00"), "as Windows PowerShell saves it")
+	assert.Equal(t, `201 {"score":5,"rank":0}`, s.send(http.MethodPut, "/score?board=b&player=amy", token, "5"))
+}
+
+func TestNoAnswerMayBeCached(t *testing.T) {
+	s := start(t, environment{})
+	s.create("b", "Ascending")
+	for _, target := range []string{"/", "/board/?board=b", "/board/?board=none", "/nowhere"} {
+		_, header := s.exchange(http.MethodGet, target, "", nil)
+		assert.Equal(t, "no-store", header.Get("Cache-Control"), target)
+	}
 }
 
 func TestOneOfRacingCreationsWins(t *testing.T) {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/internal/test/redistest"
@@ -42,6 +44,7 @@ func TestBoardsOutliveTheProcessAndOnlyHashesAreStored(t *testing.T) {
 }
 
 func TestAnOutageIs504AndPasses(t *testing.T) {
+	t.Parallel()
 	for name, outage := range map[string]struct{ begin, end func(*faultproxy.Proxy) }{
 		"refusing": {(*faultproxy.Proxy).Refuse, (*faultproxy.Proxy).Accept},
 		"frozen":   {func(p *faultproxy.Proxy) { p.Freeze() }, (*faultproxy.Proxy).Thaw},
@@ -71,6 +74,16 @@ func TestAnOutageIs504AndPasses(t *testing.T) {
 	}
 }
 
+func TestOverloadIs503WithRetryAfter(t *testing.T) {
+	overloaded := endpoint(func(http.ResponseWriter, *http.Request) error {
+		return fmt.Errorf("submit: %w", redrally.ErrOverloaded)
+	})
+	answer := httptest.NewRecorder()
+	overloaded.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodPut, "/score/", nil))
+	assert.Equal(t, http.StatusServiceUnavailable, answer.Code)
+	assert.Equal(t, "1", answer.Header().Get("Retry-After"))
+}
+
 func TestACreationWhoseReplyIsLostStillGivesItsToken(t *testing.T) {
 	s, proxy := startBehindProxy(t)
 	lost := proxy.DropReply(faultproxy.Command("HSETNX"))
@@ -80,6 +93,7 @@ func TestACreationWhoseReplyIsLostStillGivesItsToken(t *testing.T) {
 }
 
 func TestANameThatIsTakenAgainIsANewBoardInEveryProcess(t *testing.T) {
+	t.Parallel()
 	server := redisproc.New(t)
 	first, second := start(t, onRedis(server.Addr)), start(t, onRedis(server.Addr))
 	old := first.create("b", "Descending")

@@ -57,7 +57,10 @@ func start(t *testing.T, env environment) *service {
 		done <- run(ctx, all.get, out)
 		_ = out.Close()
 	}()
-	s := &service{t: t, client: &http.Client{Transport: &http.Transport{}}}
+	s := &service{t: t, client: &http.Client{
+		Transport:     &http.Transport{},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
 	s.stop = sync.OnceValue(func() error {
 		s.client.CloseIdleConnections()
 		cancel()

@@ -22,6 +22,9 @@ import (
 )
 
 func main() {
+	if len(os.Args) > 1 {
+		log.Print("arguments are ignored; the settings are environment variables, listed in docs/arcade.md")
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	if err := run(ctx, os.Getenv, os.Stdout); err != nil {
@@ -51,6 +54,10 @@ func run(ctx context.Context, getenv func(string) string, out io.Writer) (err er
 	handler, err := newHandler(store, cfg)
 	if err != nil {
 		return err
+	}
+
+	if err := store.ping(ctx); err != nil {
+		fmt.Fprintln(out, "REDIS_CONN_STRING leads to no working Redis yet:", err)
 	}
 
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.address)

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/internal/test/redistest"
 )
 
@@ -44,8 +45,8 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 	ended, cancel := context.WithCancel(t.Context())
 	cancel() // so that a service that wrongly starts also stops
 	for name, values := range map[string][]string{
-		"REDIS_CONN_STRING": {"http://127.0.0.1", "redis://:hunter2@127.0.0.1:port"},
-		"AXUM_HOST_STRING":  {"3000"},
+		"REDIS_CONN_STRING": {"http://127.0.0.1", "redis://:hunter2@127.0.0.1:port", "redis://:4711/hunter2@127.0.0.1"},
+		"AXUM_HOST_STRING":  {"3000", "http://127.0.0.1:3000", "redis://:hunter2@127.0.0.1"},
 		"CREATE_TOKEN":      {"hunter2\n"},
 		"RATE_LIMIT":        {"0", "fast", "1000001"},
 		"TRUSTED_PROXIES":   {"everyone"},
@@ -55,8 +56,28 @@ func TestAWrongSettingIsNamed(t *testing.T) {
 			env[name] = value
 			err := run(ended, env.get, io.Discard)
 			require.ErrorContains(t, err, name)
-			assert.NotContains(t, err.Error(), "hunter2")
+			assert.NotRegexp(t, "hunter2|4711|Config", err.Error())
 		}
+	}
+}
+
+func TestSettingsMayEndInALineBreak(t *testing.T) {
+	s := start(t, environment{
+		"REDIS_CONN_STRING": "redis://" + redisproc.New(t).Addr + "\r\n", "AXUM_HOST_STRING": "127.0.0.1:0\r", "RATE_LIMIT": "50\r",
+	})
+	assert.Empty(t, s.printed)
+	assert.Equal(t, "204", s.send(http.MethodPost, "/", "", ""))
+}
+
+func TestAURLThatLeadsNowhereIsReportedAtTheStart(t *testing.T) {
+	t.Parallel()
+	for address, advice := range map[string]string{
+		redisproc.New(t, redisproc.Secured).Addr:                        "begin the URL with rediss://",
+		":hunter2@" + redisproc.New(t, "--requirepass", "another").Addr: "check the user and password",
+	} {
+		printed := start(t, onRedis(address)).printed
+		assert.Contains(t, printed, advice)
+		assert.NotContains(t, printed, "hunter2")
 	}
 }
 

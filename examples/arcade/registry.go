@@ -36,7 +36,7 @@ type registry interface {
 
 // redisRegistry is one hash, shared by every process of the service.
 type redisRegistry struct {
-	rdb *redis.Client
+	rdb redis.UniversalClient
 }
 
 const registryKey = keyPrefix + ":boards"

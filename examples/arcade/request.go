@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +12,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const maxBodyBytes = 4 << 10
@@ -32,11 +37,34 @@ func readJSON[T any](r *http.Request, want string) (T, error) {
 	if err != nil {
 		return zero, refuse(http.StatusBadRequest, "the body did not arrive whole")
 	}
-	var value *T // stays nil for null, which would otherwise pass for a score of 0
-	if !utf8.Valid(body) || json.Unmarshal(body, &value) != nil || value == nil {
-		return zero, refuse(http.StatusBadRequest, "the body must be "+want)
+	value, fault := decode[T](body)
+	if fault != "" {
+		return zero, refuse(http.StatusBadRequest, "the body must be "+want+", but "+fault)
 	}
-	return *value, nil
+	return value, nil
+}
+
+// decode returns the T in body, or else what is wrong with body, in words for the client.
+func decode[T any](body []byte) (zero T, fault string) {
+	body, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), body)
+	if err != nil || !utf8.Valid(body) {
+		return zero, "it is not UTF-8"
+	}
+	if len(bytes.TrimSpace(body)) == 0 {
+		return zero, "it is empty"
+	}
+	var value *T // stays nil for null, which would otherwise pass for a score of 0
+	err = json.Unmarshal(body, &value)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return zero, cmp.Or(mismatch.Field, "it") + " is a JSON " + mismatch.Value
+	}
+	switch {
+	case err != nil:
+		return zero, "it is not JSON: " + err.Error()
+	case value == nil:
+		return zero, "it is null"
+	}
+	return *value, ""
 }
 
 // parseQuery is r.URL.Query, except that a malformed parameter is not dropped in silence.

@@ -43,8 +43,11 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status >= http.StatusInternalServerError && r.Context().Err() == nil {
 		failureLog.Do(func() { slog.Error("a request failed", "route", r.Pattern, "error", err) })
 	}
-	if status == http.StatusUnauthorized {
+	switch status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
 	}
 	writeJSON(w, status, message)
 }
@@ -61,6 +64,8 @@ func explain(err error) (status int, message string) {
 		return http.StatusNotFound, errNoBoard.Error()
 	case errors.Is(err, leaderboard.ErrNotFound):
 		return http.StatusNotFound, leaderboard.ErrNotFound.Error()
+	case errors.Is(err, redrally.ErrOverloaded): // it matches ErrUnavailable too, so it comes first
+		return http.StatusServiceUnavailable, "the service is overloaded"
 	case errors.Is(err, redrally.ErrUnavailable):
 		return http.StatusGatewayTimeout, "Redis is unavailable"
 	default:

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally"
@@ -23,24 +25,34 @@ func newHandler(store storage, cfg settings) (http.Handler, error) {
 	routes := http.NewServeMux()
 	routes.Handle("GET /{$}", endpoint(a.alive))
 	routes.Handle("POST /{$}", endpoint(a.ready))
-	routes.Handle("GET /board/{$}", endpoint(a.listBoard))
-	routes.Handle("POST /board/{$}", endpoint(a.createBoard))
-	routes.Handle("GET /score/{$}", endpoint(a.getScore))
-	routes.Handle("PUT /score/{$}", endpoint(a.putScore))
+	routes.Handle("/{$}", allowOnly("GET, HEAD, OPTIONS, POST")) // the mux would refuse the rest too, but not in JSON
 
-	// The mux would refuse the rest by itself, but not in JSON.
-	routes.Handle("/{$}", allowOnly("GET, HEAD, OPTIONS, POST"))
-	routes.Handle("/board/{$}", allowOnly("GET, HEAD, OPTIONS, POST"))
-	routes.Handle("/score/{$}", allowOnly("GET, HEAD, OPTIONS, PUT"))
+	// Without its slash a path would get a redirect, which curl takes for success.
+	for _, end := range []string{"/{$}", ""} {
+		routes.Handle("GET /board"+end, endpoint(a.listBoard))
+		routes.Handle("POST /board"+end, endpoint(a.createBoard))
+		routes.Handle("/board"+end, allowOnly("GET, HEAD, OPTIONS, POST"))
+		routes.Handle("GET /score"+end, endpoint(a.getScore))
+		routes.Handle("PUT /score"+end, endpoint(a.putScore))
+		routes.Handle("/score"+end, allowOnly("GET, HEAD, OPTIONS, PUT"))
+	}
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusNotFound, "no such route") })
 
-	return http.MaxBytesHandler(allowAnyOrigin(limit.Middleware(routes)), maxBodyBytes), nil
+	return http.MaxBytesHandler(uncached(allowAnyOrigin(limit.Middleware(routes))), maxBodyBytes), nil
 }
 
 func allowOnly(methods string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Allow", methods)
 		writeJSON(w, http.StatusMethodNotAllowed, "the method must be one of "+methods)
+	})
+}
+
+// uncached keeps a proxy from storing a token, an old score, or the 404 of a board that is about to be made.
+func uncached(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
 	})
 }
 
@@ -80,7 +92,7 @@ func limitByAddress(client *redrally.Client, cfg settings) (*httplimit.Gate, err
 		},
 	})
 	if err != nil {
-		return nil, fmt.Errorf("TRUSTED_PROXIES: %w", err)
+		return nil, errors.New(strings.Replace(err.Error(), "Config.TrustedProxies", "TRUSTED_PROXIES", 1))
 	}
 	return middleware, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,7 +27,7 @@ type settings struct {
 func readSettings(getenv func(string) string) (settings, error) {
 	cfg := settings{
 		redisURL:       getenv("REDIS_CONN_STRING"),
-		address:        cmp.Or(getenv("AXUM_HOST_STRING"), defaultAddress),
+		address:        cmp.Or(strings.TrimSpace(getenv("AXUM_HOST_STRING")), defaultAddress),
 		createToken:    getenv("CREATE_TOKEN"),
 		rate:           defaultRate,
 		trustedProxies: strings.Fields(strings.ReplaceAll(getenv("TRUSTED_PROXIES"), ",", " ")),
@@ -34,10 +35,13 @@ func readSettings(getenv func(string) string) (settings, error) {
 	if strings.ContainsFunc(cfg.createToken, unicode.IsSpace) {
 		return settings{}, errors.New("CREATE_TOKEN holds white space, which a bearer token cannot")
 	}
-	if text := getenv("RATE_LIMIT"); text != "" {
+	if _, _, err := net.SplitHostPort(cfg.address); err != nil || strings.Contains(cfg.address, "/") {
+		return settings{}, errors.New("AXUM_HOST_STRING must be a host and a port, such as " + defaultAddress)
+	}
+	if text := strings.TrimSpace(getenv("RATE_LIMIT")); text != "" {
 		rate, err := strconv.Atoi(text)
 		if err != nil || rate < 1 || rate > maxRate {
-			return settings{}, fmt.Errorf("RATE_LIMIT is %q; it must be a whole number from 1 to %d", text, maxRate)
+			return settings{}, fmt.Errorf("RATE_LIMIT must be a whole number from 1 to %d, in digits alone", maxRate)
 		}
 		cfg.rate = rate
 	}

@@ -1,9 +1,8 @@
 package main
 
 import (
+	"context"
 	"errors"
-	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,6 +10,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/goredisdriver"
 	"github.com/redrally/redrally/driver/inmemory"
+	"github.com/redrally/redrally/internal/kit/serverurl/redisurl"
 )
 
 const (
@@ -23,6 +23,7 @@ const (
 type storage struct {
 	client   *redrally.Client
 	registry registry
+	ping     func(context.Context) error
 	close    func() error
 }
 
@@ -44,20 +45,20 @@ func openMemory(cfg redrally.Config) (storage, error) {
 	if err != nil {
 		return storage{}, errors.Join(err, server.Close())
 	}
-	return storage{client: client, registry: &memoryRegistry{records: map[string]record{}}, close: server.Close}, nil
+	return storage{
+		client:   client,
+		registry: &memoryRegistry{records: map[string]record{}},
+		ping:     func(context.Context) error { return nil },
+		close:    server.Close,
+	}, nil
 }
 
 func openRedis(redisURL string, cfg redrally.Config) (storage, error) {
-	options, err := redis.ParseURL(redisURL)
-	if _, malformed := errors.AsType[*url.Error](err); malformed {
-		// That error quotes the URL, password and all.
-		return storage{}, errors.New("REDIS_CONN_STRING is not a URL like redis://user:password@host:6379/0")
-	}
+	where, err := redisurl.Parse("REDIS_CONN_STRING", redisURL)
 	if err != nil {
-		return storage{}, fmt.Errorf("REDIS_CONN_STRING: %w", err)
+		return storage{}, err
 	}
-	options.ContextTimeoutEnabled = true // for the registry's own commands
-	rdb := redis.NewClient(options)
+	rdb := newRedisClient(where)
 	client, err := goredisdriver.New(rdb, cfg)
 	if err != nil {
 		return storage{}, errors.Join(err, rdb.Close())
@@ -65,6 +66,21 @@ func openRedis(redisURL string, cfg redrally.Config) (storage, error) {
 	return storage{
 		client:   client,
 		registry: redisRegistry{rdb},
-		close:    func() error { return errors.Join(client.Close(), rdb.Close()) },
+		ping: func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+			defer cancel()
+			return where.Explain(rdb.Ping(ctx).Err())
+		},
+		close: func() error { return errors.Join(client.Close(), rdb.Close()) },
 	}, nil
+}
+
+// newRedisClient returns one that heeds deadlines, which the registry's own commands need.
+func newRedisClient(where *redisurl.Location) redis.UniversalClient {
+	if where.Single != nil {
+		where.Single.ContextTimeoutEnabled = true
+		return redis.NewClient(where.Single)
+	}
+	where.ContextTimeoutEnabled = true
+	return redis.NewUniversalClient(&where.UniversalOptions)
 }

@@ -16,28 +16,40 @@ import (
 	"os"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
+	"github.com/redrally/redrally/internal/kit/serverurl"
+	"github.com/redrally/redrally/internal/kit/serverurl/pgurl"
 	"github.com/redrally/redrally/lock"
 )
 
 func main() {
 	postgres := flag.String("postgres", "", "the URL of a PostgreSQL database to use in place of SQLite")
-	flag.Parse()
+	flag.CommandLine.SetOutput(serverurl.InArguments(os.Args[1:]).Writer(os.Stderr))
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Print("arguments are ignored; a URL belongs after -postgres")
+	}
 	if err := run(context.Background(), os.Stdout, *postgres); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, postgres string) error {
-	driver, address := "sqlite", ":memory:"
-	if postgres != "" {
-		driver, address = "pgx", postgres
+func openDatabase(postgres string) (*sql.DB, error) {
+	if postgres == "" {
+		return sql.Open("sqlite", ":memory:")
 	}
-	db, err := sql.Open(driver, address)
+	cfg, err := pgurl.Parse("-postgres", postgres)
+	if err != nil {
+		return nil, err
+	}
+	return stdlib.OpenDB(*cfg.ConnConfig), nil
+}
+
+func run(ctx context.Context, out io.Writer, postgres string) error {
+	db, err := openDatabase(postgres)
 	if err != nil {
 		return err
 	}

@@ -25,9 +25,18 @@ func TestGoldIsNotSpentTwice(t *testing.T) {
 		"postgres": pgtest.URL,
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "postgres" && testing.Short() {
+				t.Skip("PostgreSQL is slow to start")
+			}
 			var out strings.Builder
 			require.NoError(t, run(t.Context(), &out, url(t)))
 			assert.Equal(t, story, out.String())
 		})
 	}
+}
+
+func TestABadURLIsRefusedWithoutItsPassword(t *testing.T) {
+	err := run(t.Context(), &strings.Builder{}, "postgres://127.0.0.1:1/Secret@127.0.0.1")
+	require.ErrorContains(t, err, "-postgres has a special character")
+	assert.NotContains(t, err.Error(), "Secret")
 }

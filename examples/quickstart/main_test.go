@@ -23,6 +23,9 @@ func TestTheREADMEShowsThisProgramAndItCountsOnce(t *testing.T) {
 	require.NotEmpty(t, shown)
 	assert.Contains(t, string(source), string(shown))
 
+	if testing.Short() {
+		t.Skip("the rest builds a program")
+	}
 	program := filepath.Join(t.TempDir(), "main.go")
 	moved := strings.ReplaceAll(string(source), "localhost:6379", redisproc.New(t).Addr)
 	require.NoError(t, os.WriteFile(program, []byte(moved), 0o600))

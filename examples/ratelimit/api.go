@@ -77,6 +77,8 @@ func newAPI(client *redrally.Client) (http.Handler, error) {
 
 func authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A shared cache knows nothing of X-API-Key, and would serve one account's answer to all, uncounted.
+		w.Header().Set("Cache-Control", "no-store")
 		found, ok := accounts[r.Header.Get("X-API-Key")]
 		if !ok {
 			http.Error(w, "unknown API key", http.StatusUnauthorized)

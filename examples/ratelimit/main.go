@@ -9,13 +9,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally"
@@ -23,8 +26,10 @@ import (
 )
 
 func main() {
-	listen := flag.String("listen", "", "serve on this `address` instead of making requests")
-	flag.Parse()
+	listen := flag.String("listen", "", "serve on this `address`, such as 127.0.0.1:8080, instead of making requests")
+	if flag.Parse(); flag.NArg() > 0 {
+		log.Print("arguments are ignored; an address belongs after -listen")
+	}
 	if err := run(context.Background(), os.Stdout, *listen); err != nil {
 		log.Fatal(err)
 	}
@@ -45,6 +50,9 @@ func run(ctx context.Context, out io.Writer, listen string) error {
 		return err
 	}
 	if listen != "" {
+		if _, _, err := net.SplitHostPort(listen); err != nil || strings.Contains(listen, "/") {
+			return errors.New("-listen must be a host and a port, such as 127.0.0.1:8080")
+		}
 		server := http.Server{Addr: listen, Handler: api, ReadHeaderTimeout: 5 * time.Second}
 		return server.ListenAndServe()
 	}

@@ -1,12 +1,18 @@
 package main
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/driver/inmemory"
 )
 
 func TestEachPlanGetsItsOwnLimits(t *testing.T) {
@@ -24,4 +30,26 @@ two minutes later
 free-key /scores: 200 OK, 0 left
 `, out.String())
 	})
+}
+
+func TestAnAnswerToAKeyMayNotBeCached(t *testing.T) {
+	redis, err := inmemory.Start()
+	require.NoError(t, err)
+	defer redis.Close()
+	client, err := redis.Client(redrally.Config{})
+	require.NoError(t, err)
+	api, err := newAPI(client)
+	require.NoError(t, err)
+
+	r, w := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/scores", nil), httptest.NewRecorder()
+	r.Header.Set("X-API-Key", "paid-key")
+	api.ServeHTTP(w, r)
+	assert.Equal(t, http.StatusOK, w.Code)
+	assert.Equal(t, "no-store", w.Header().Get("Cache-Control"))
+}
+
+func TestAWrongAddressIsShownItsForm(t *testing.T) {
+	for _, listen := range []string{"8080", "http://localhost"} {
+		assert.ErrorContains(t, run(t.Context(), io.Discard, listen), "-listen must be a host and a port")
+	}
 }
