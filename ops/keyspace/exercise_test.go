@@ -133,7 +133,8 @@ func exerciseCache(t *trial) {
 
 func exerciseIDs(t *trial) {
 	ctx := t.Context()
-	flake := try(idgen.LeaseSnowflake(ctx, t.client, idgen.Config{Name: "ids", WaitReplicas: t.replicas})).in(t)
+	ids := idgen.Config{Name: "ids", Reserve: time.Second, WaitReplicas: t.replicas}
+	flake := try(idgen.LeaseSnowflake(ctx, t.client, ids)).in(t)
 	try(flake.Next()).in(t)
 	t.ok(flake.Close())
 	t.ok(idgen.CreateSequence(ctx, t.client, "orders", 100))
