@@ -36,9 +36,10 @@ const (
 
 // rules are the settings that depend on the pace of play.
 type rules struct {
-	reports ratelimit.Limit
-	pairing matchmaking.Rule
-	backlog int // events in the stream, past which the rest wait in the outbox
+	reports    ratelimit.Limit
+	pairing    matchmaking.Rule
+	backlog    int           // events in the stream, past which the rest wait in the outbox
+	claimAfter time.Duration // the silence after which another worker takes over an event
 }
 
 // backend is one game server. Any number of them could share the database and Redis.
@@ -85,12 +86,13 @@ func newBackend(c *redrally.Client, db *database, r rules) (*backend, error) {
 }
 
 // start prepares a new game.
-func (b *backend) start(ctx context.Context, c *redrally.Client) (err error) {
+func (b *backend) start(ctx context.Context, c *redrally.Client) error {
 	// A new ID space waits for one Reserve, so a demo keeps that short.
-	if b.matchIDs, err = idgen.LeaseSnowflake(ctx, c, idgen.Config{Name: "matches", Reserve: time.Second}); err != nil {
-		return err
-	}
-	return b.board.Create(ctx)
+	ids := idgen.Config{Name: "matches", Reserve: time.Second}
+	return together(
+		func() (err error) { b.matchIDs, err = idgen.LeaseSnowflake(ctx, c, ids); return err },
+		func() error { return b.board.Create(ctx) },
+	)
 }
 
 // run relays events and pairs players until ctx ends.
@@ -109,7 +111,7 @@ type eventHandler = func(context.Context, stream.Delivery) error
 
 // work handles events until ctx ends.
 func (b *backend) work(ctx context.Context, handle eventHandler) error {
-	worker, err := b.events.NewWorker(stream.WorkerConfig{Group: scoringGroup, ClaimAfter: 4 * time.Second})
+	worker, err := b.events.NewWorker(stream.WorkerConfig{Group: scoringGroup, ClaimAfter: b.rules.claimAfter})
 	if err != nil {
 		return err
 	}

@@ -19,14 +19,15 @@ var roster = slices.Concat(bots, []string{"ivo", "jun", "kim", "léa", "max", sp
 // crowd is the bots of a live game, who come, play a few matches at a human pace, and go.
 type crowd struct {
 	*backend
+	speed   speed
 	refused atomic.Int64
 }
 
 func (c *crowd) play(ctx context.Context) error {
 	var tasks []task
 	for _, bot := range roster {
-		tasks = append(tasks, every(time.Second, "play as "+bot, func(ctx context.Context) error {
-			return errors.Join(c.visit(ctx, bot), dawdle(ctx, 4*time.Second))
+		tasks = append(tasks, every(c.speed.scale(time.Second), "play as "+bot, func(ctx context.Context) error {
+			return errors.Join(c.visit(ctx, bot), dawdle(ctx, c.speed.scale(4*time.Second)))
 		}))
 	}
 	return alongside(ctx, tasks...)
@@ -56,7 +57,7 @@ func (c *crowd) idle(ctx context.Context, bot, token string) error {
 		if err != nil && !errors.Is(err, errTooPoor) && !errors.Is(err, cacheaside.ErrNotFound) {
 			return err
 		}
-		if err := dawdle(ctx, 150*time.Millisecond); err != nil {
+		if err := dawdle(ctx, c.speed.scale(150*time.Millisecond)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +78,7 @@ func (c *crowd) duel(ctx context.Context, bot, token string) error {
 	if err != nil {
 		return err
 	}
-	if err = sleep(ctx, 1500*time.Millisecond); err == nil && match.Players()[0] == bot {
+	if err = sleep(ctx, c.speed.scale(1500*time.Millisecond)); err == nil && match.Players()[0] == bot {
 		err = c.report(ctx, token, fight(match.Players()))
 	}
 	return errors.Join(err, c.leaveMatch(ctx, match.ID, bot))

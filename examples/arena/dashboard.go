@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/redrally/redrally/cacheaside"
 	"github.com/redrally/redrally/game/feed"
@@ -18,6 +19,7 @@ const (
 // missed some, needs only the latest.
 type view struct {
 	audit
+	At         int64               `json:"at"`    // by the server's clock, in milliseconds since 1970
 	Rooms      map[string][]string `json:"rooms"` // who is online, by room
 	Waiting    int64               `json:"waiting"`
 	WorkerDown bool                `json:"workerDown"`
@@ -28,6 +30,7 @@ type view struct {
 // reading is one point of each chart.
 type reading struct {
 	Lag       int64  `json:"lag"`       // events in the stream that are not finished
+	Unsent    int64  `json:"unsent"`    // events in the outbox
 	OutboxAge int64  `json:"outboxAge"` // of the oldest unsent event, in milliseconds
 	HitRate   *int64 `json:"hitRate"`   // percent since the last reading; nil without lookups
 	Refusals  int64  `json:"refusals"`  // since the last reading
@@ -47,14 +50,16 @@ type dashboard struct {
 func (d *dashboard) update(ctx context.Context) error {
 	// The notes come first, so that the rest of a view is no older than they are.
 	v := view{Notes: d.news.recent(), WorkerDown: d.workers.doomed.Load()}
-	var errs [4]error
-	v.Readings, errs[0] = d.measure(ctx)
-	v.Rooms, errs[1] = d.whoIsWhere(ctx)
-	v.Waiting, errs[2] = d.queue.Count(ctx, duelMode)
-	v.audit, errs[3] = d.audit(ctx)
-	if err := errors.Join(errs[:]...); err != nil {
+	err := together(
+		func() (err error) { v.Readings, err = d.measure(ctx); return err },
+		func() (err error) { v.Rooms, err = d.whoIsWhere(ctx); return err },
+		func() (err error) { v.Waiting, err = d.queue.Count(ctx, duelMode); return err },
+		func() (err error) { v.audit, err = d.audit(ctx); return err },
+	)
+	if err != nil {
 		return err
 	}
+	v.At = time.Now().UnixMilli()
 	data, err := json.Marshal(v)
 	if err != nil {
 		return err
@@ -82,7 +87,10 @@ func (d *dashboard) measure(ctx context.Context) ([]reading, error) {
 		return nil, err
 	}
 	group := events.Groups[scoringGroup]
-	r := reading{Lag: group.Lag + group.Pending, OutboxAge: unsent.OldestAge.Milliseconds(), Refusals: d.players.refused.Swap(0)}
+	r := reading{
+		Lag: group.Lag + group.Pending, Unsent: unsent.Unsent, OutboxAge: unsent.OldestAge.Milliseconds(),
+		Refusals: d.players.refused.Swap(0),
+	}
 
 	cache := d.profiles.Stats()
 	if hits, misses := cache.Hits-d.cache.Hits, cache.Misses-d.cache.Misses; hits+misses > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 	_ "modernc.org/sqlite" // registers the "sqlite" driver
 
+	"github.com/redrally/redrally/internal/kit/serverurl/pgurl"
 	"github.com/redrally/redrally/outbox/sqlstore"
 )
 
@@ -85,10 +86,11 @@ func openSQLite() (*database, error) {
 }
 
 func openPostgres(ctx context.Context, address, namespace string) (*database, error) {
-	cfg, err := pgx.ParseConfig(address)
+	pool, err := pgurl.Parse("-postgres", address)
 	if err != nil {
 		return nil, err
 	}
+	cfg := pool.ConnConfig
 	quoted := pgx.Identifier{namespace}.Sanitize()
 	cfg.RuntimeParams["search_path"] = quoted
 	db := stdlib.OpenDB(*cfg)

@@ -4,8 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/redrally/redrally/game/feed"
 	"github.com/redrally/redrally/leaderboard"
@@ -77,13 +78,16 @@ func (b *backend) handleEvent(ctx context.Context, d stream.Delivery) error {
 		return stream.Permanent(fmt.Errorf("unknown topic %q", topic))
 	}
 
-	for player, text := range news {
-		_, err := b.inboxes.Append(ctx, player, feed.Message{ID: id, Type: d.Fields["topic"], Data: text})
-		if err := errors.Join(err, b.profiles.Invalidate(ctx, player)); err != nil {
-			return err
-		}
-	}
-	return nil
+	players := slices.Collect(maps.Keys(news))
+	return together(
+		func() error { return b.profiles.Invalidate(ctx, players...) },
+		func() error {
+			return forEach(players, func(player string) error {
+				_, err := b.inboxes.Append(ctx, player, feed.Message{ID: id, Type: d.Fields["topic"], Data: news[player]})
+				return err
+			})
+		},
+	)
 }
 
 // caughtUp reports whether every committed event has been handled. The outbox is asked

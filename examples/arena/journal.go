@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-const journalSize = 8
+const journalSize = 20
 
 // journal is the latest things that went wrong or were put right.
 type journal struct {

@@ -13,12 +13,23 @@ import (
 	"github.com/redrally/redrally/ratelimit"
 )
 
+// speed is how many times as fast as at a human pace a live game runs.
+type speed int
+
+const maxSpeed speed = 10
+
+// scale returns how long something takes that takes d at a human pace.
+func (s speed) scale(d time.Duration) time.Duration { return d / time.Duration(s) }
+
 // liveRules make players wait a little for an opponent, and keep the stream so short that
 // a dead worker soon backs events up into the outbox.
-var liveRules = rules{
-	reports: ratelimit.TokenBucket(30, time.Minute, reportBurst),
-	pairing: matchmaking.Rule{Window: 0.5, WidenPerSecond: 3},
-	backlog: 10,
+func liveRules(s speed) rules {
+	return rules{
+		reports:    ratelimit.TokenBucket(30, s.scale(time.Minute), reportBurst),
+		pairing:    matchmaking.Rule{Window: 0.5, WidenPerSecond: 3 * float64(s)},
+		backlog:    10,
+		claimAfter: s.scale(4 * time.Second),
+	}
 }
 
 // serve keeps the game and its page up until ctx ends.
@@ -29,11 +40,11 @@ func serve(ctx context.Context, opts options, out io.Writer) error {
 	}
 	defer listener.Close()
 
-	return withBackend(ctx, opts, liveRules, func(ctx context.Context, b *backend, redis deployment) error {
+	return withBackend(ctx, opts, liveRules(opts.speed), func(ctx context.Context, b *backend, redis deployment) error {
 		news := &journal{}
-		players := &crowd{backend: b}
-		workers := &supervisor{redis: redis, db: b.db, news: news}
-		mischief := &trouble{backend: b, workers: workers, news: news}
+		players := &crowd{backend: b, speed: opts.speed}
+		workers := &supervisor{redis: redis, db: b.db, news: news, speed: opts.speed}
+		mischief := &trouble{backend: b, workers: workers, news: news, speed: opts.speed}
 		screen := &dashboard{backend: b, players: players, workers: workers, news: news}
 		handler, err := newHandler(b.screens, mischief)
 		if err != nil {
@@ -45,8 +56,8 @@ func serve(ctx context.Context, opts options, out io.Writer) error {
 		err = alongside(ctx,
 			players.play,
 			workers.run,
-			every(time.Second, "update the page", screen.update),
-			every(time.Second, "check the board", mischief.mendBoard),
+			every(opts.speed.scale(time.Second), "update the page", screen.update),
+			every(opts.speed.scale(time.Second), "check the board", mischief.mendBoard),
 			every(time.Minute, "archive", func(ctx context.Context) error {
 				return b.db.archive(ctx, time.Now().Add(-2*repeatWindow))
 			}),

@@ -29,7 +29,7 @@ type visitor struct {
 }
 
 func visit(t *testing.T, flags ...string) *visitor {
-	arena := proc.StartChild(t, "arena", append(flags, "-serve", "-port", "0")...)
+	arena := proc.StartChild(t, "arena", append(flags, "-serve", "-port", "0", "-speed", "5")...)
 	v := &visitor{T: t, arena: arena, url: regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(arena.Line(t))}
 	require.NotEmpty(t, v.url, "it listens on loopback")
 
@@ -128,6 +128,7 @@ func (v *visitor) leave() {
 }
 
 func TestTheLiveGameRecoversFromEachButtonWithNothingInstalled(t *testing.T) {
+	skipIfShort(t)
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	visit(t).pressEachButtonAndLeave()
@@ -137,22 +138,24 @@ func TestTheLiveGameRecoversFromEachButtonWithNothingInstalled(t *testing.T) {
 }
 
 func TestTheLiveGameRecoversOnRealServersAndLeavesNothingBehind(t *testing.T) {
-	for _, client := range []string{"goredis", "rueidis"} {
-		t.Run(client, func(t *testing.T) {
-			t.Parallel()
-			server, pool := redisproc.New(t), pgtest.Pool(t)
-			v := visit(t, "-client", client, "-redis", "redis://"+server.Addr, "-postgres", pool.Config().ConnString())
-			v.pressEachButtonAndLeave()
-			assertNothingLeft(t, pool, server)
-		})
-	}
+	skipIfShort(t)
+	t.Parallel()
+	sideBySide(t, drivers, func(t *testing.T, client string) {
+		server, pool := redisproc.New(t), pgtest.Pool(t)
+		v := visit(t, "-client", client, "-redis", "redis://"+server.Addr, "-postgres", pool.Config().ConnString())
+		v.pressEachButtonAndLeave()
+		assertNothingLeft(t, pool, server)
+	})
 }
 
 func TestOnlyThePageItselfCanPressAButton(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
 	v := visit(t)
 	page := v.ask(http.MethodGet, "/", http.Header{"Host": {"localhost:8080"}})
 	assert.Contains(t, page.body, "<h1>redrally arena</h1>")
 	assert.Contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'; script-src 'self';")
+	assert.Equal(t, "no-store", page.header.Get("Cache-Control"))
 
 	for _, path := range []string{"/repeat-match", "/kill-worker", "/wipe-board"} {
 		assert.Equal(t, http.StatusNotFound, v.ask(http.MethodGet, path, nil).status)

@@ -31,10 +31,10 @@ func (b *backend) login(ctx context.Context, player string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return grant.Token, errors.Join(
-		b.profiles.Invalidate(ctx, player), // "not found" may be cached
-		b.enter(ctx, player, inLobby),
-		b.visits.Record(ctx, activity.Visit{Player: player, At: time.Now()}),
+	return grant.Token, together(
+		func() error { return b.profiles.Invalidate(ctx, player) }, // "not found" may be cached
+		func() error { return b.enter(ctx, player, inLobby) },
+		func() error { return b.visits.Record(ctx, activity.Visit{Player: player, At: time.Now()}) },
 	)
 }
 
@@ -43,7 +43,10 @@ func (b *backend) logout(ctx context.Context, token string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(b.online.Disconnect(ctx, player, ""), b.sessions.Logout(ctx, token))
+	return together(
+		func() error { return b.online.Disconnect(ctx, player, "") },
+		func() error { return b.sessions.Logout(ctx, token) },
+	)
 }
 
 // enter shows a player as online, and in that room only.
@@ -71,10 +74,11 @@ func (b *backend) findMatch(ctx context.Context, token string) (matchmaking.Matc
 	if err != nil && !errors.Is(err, matchmaking.ErrMatched) { // matched: this call is a repeat
 		return matchmaking.Match{}, err
 	}
-	if err := b.enter(ctx, player, inQueue); err != nil {
-		return matchmaking.Match{}, err
-	}
-	match, err := b.queue.Wait(ctx, player)
+	var match matchmaking.Match
+	err = together(
+		func() error { return b.enter(ctx, player, inQueue) },
+		func() (err error) { match, err = b.queue.Wait(ctx, player); return err },
+	)
 	if err != nil {
 		return matchmaking.Match{}, err
 	}
@@ -83,5 +87,8 @@ func (b *backend) findMatch(ctx context.Context, token string) (matchmaking.Matc
 
 // leaveMatch frees a player to queue again.
 func (b *backend) leaveMatch(ctx context.Context, matchID, player string) error {
-	return errors.Join(b.queue.Leave(ctx, matchID, player), b.enter(ctx, player, inLobby))
+	return together(
+		func() error { return b.queue.Leave(ctx, matchID, player) },
+		func() error { return b.enter(ctx, player, inLobby) },
+	)
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -14,21 +13,19 @@ import (
 
 // Players only leave a match, so its record stays in Redis for as long as this takes.
 func TestAMatchIsForgottenWithinMinutes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		time.Sleep(time.Until(time.Date(2026, time.March, 4, 0, 0, 0, 0, time.UTC))) // past the IDs' epoch
-		require.NoError(t, withBackend(t.Context(), options{client: "goredis"}, liveRules,
-			func(ctx context.Context, b *backend, _ deployment) error {
-				_, err := b.queue.Enqueue(ctx, matchmaking.Request{Mode: duelMode, Players: []string{"bob"}})
-				require.NoError(t, err)
-				token, err := b.login(ctx, "amy")
-				require.NoError(t, err)
-				_, err = b.findMatch(ctx, token)
-				require.NoError(t, err)
+	withIdleBackend(t, func(t *testing.T, b *backend) {
+		ctx := t.Context()
+		_, err := b.queue.Enqueue(ctx, matchmaking.Request{Mode: duelMode, Players: []string{"bob"}})
+		require.NoError(t, err)
+		token, err := b.login(ctx, "amy")
+		require.NoError(t, err)
+		require.NoError(t, alongside(ctx, b.run, func(ctx context.Context) error {
+			_, err := b.findMatch(ctx, token)
+			return err
+		}))
 
-				time.Sleep(3 * time.Minute)
-				_, err = b.queue.Status(ctx, "amy")
-				assert.ErrorIs(t, err, matchmaking.ErrNoTicket)
-				return nil
-			}))
+		time.Sleep(3 * time.Minute)
+		_, err = b.queue.Status(ctx, "amy")
+		assert.ErrorIs(t, err, matchmaking.ErrNoTicket)
 	})
 }

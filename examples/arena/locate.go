@@ -3,36 +3,33 @@ package main
 import (
 	"context"
 	"errors"
-	"net/url"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/redrally/redrally/internal/kit/serverurl/redisurl"
 )
 
 // locate reads a URL, and asks the server whether it is part of a Cluster.
 func locate(ctx context.Context, address string) (*redis.UniversalOptions, error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		// The parser's own message would repeat the password.
-		return nil, errors.New("-redis is not a URL such as redis://localhost:6379")
-	}
-	query := parsed.Query()
-	master := query.Get("master_name")
-	query.Del("master_name")
-	parsed.RawQuery = query.Encode()
-	node, err := redis.ParseURL(parsed.String())
+	location, err := redisurl.Parse("-redis", address)
 	if err != nil {
 		return nil, err
 	}
-	where := &redis.UniversalOptions{
-		Addrs: []string{node.Addr}, MasterName: master,
-		Username: node.Username, Password: node.Password, DB: node.DB, TLSConfig: node.TLSConfig,
+	where := &location.UniversalOptions
+	if where.MasterName != "" && where.Password == "" {
+		// A URL with only one login means the primary's.
+		where.Username, where.Password = where.SentinelUsername, where.SentinelPassword
+		where.SentinelUsername, where.SentinelPassword = "", ""
 	}
-	if master != "" {
-		return where, nil
-	}
-	probe := redis.NewClient(node)
+	probe := redis.NewUniversalClient(where)
 	defer probe.Close()
-	info := probe.InfoMap(ctx, "cluster")
+	if location.Single == nil {
+		return where, location.Explain(probe.Ping(ctx).Err())
+	}
+	info := probe.InfoMap(ctx)
+	if info.Item("Server", "redis_mode") == "sentinel" || info.Item("Server", "server_mode") == "sentinel" { // Valkey's name
+		return nil, errors.New("-redis leads to a Sentinel; add ?master_name=NAME")
+	}
 	where.IsClusterMode = info.Item("Cluster", "cluster_enabled") == "1"
-	return where, info.Err()
+	return where, location.Explain(info.Err())
 }

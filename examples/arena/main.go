@@ -22,33 +22,25 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idgen"
+	"github.com/redrally/redrally/internal/kit/serverurl"
 )
 
-type options struct {
-	redis, client, postgres string
-	serve                   bool
-	port                    int
-}
-
 func main() {
-	var opts options
-	flag.StringVar(&opts.redis, "redis", "",
-		"`URL` of a Redis server or Cluster node, or of a Sentinel with ?master_name=NAME (default: in memory)")
-	flag.StringVar(&opts.client, "client", "goredis", "Redis client for -redis: goredis or rueidis")
-	flag.StringVar(&opts.postgres, "postgres", "", "`URL` of a PostgreSQL database (default: a temporary SQLite file)")
-	flag.BoolVar(&opts.serve, "serve", false, "keep playing until Ctrl-C, and show the game on a web page")
-	flag.IntVar(&opts.port, "port", 8080, "port on 127.0.0.1 for -serve; 0 picks a free one")
-	if flag.Parse(); flag.NArg() > 0 {
-		flag.Usage()
+	stderr := serverurl.InArguments(os.Args[1:]).Writer(os.Stderr)
+	opts, err := parseFlags(os.Args[1:], stderr)
+	if errors.Is(err, flag.ErrHelp) {
+		return
+	}
+	if err != nil {
 		os.Exit(2)
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the clean-up
-	err := run(ctx, opts, os.Stdout)
+	err = run(ctx, opts, os.Stdout)
 	stop()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "arena:", err)
+		fmt.Fprintln(stderr, "arena:", err)
 		os.Exit(1)
 	}
 }

@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
@@ -13,6 +15,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
 	"github.com/redrally/redrally/game/feed"
+	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/internal/test/proc"
 	"github.com/redrally/redrally/internal/test/redisproc"
@@ -41,18 +44,37 @@ func TestASeasonWithNothingInstalled(t *testing.T) {
 }
 
 func TestASeasonOnRealServersLeavesNothingBehind(t *testing.T) {
+	skipIfShort(t)
 	set := redisproc.NewSentinel(t)
 	cluster, err := redisproc.StartCluster()
 	require.NoError(t, err)
 	defer cluster.Close()
 	pool := pgtest.Pool(t)
 
+	seasons := map[string]options{}
 	for _, client := range []string{"goredis", "rueidis"} {
-		assertSeasonAgrees(t, options{client: client, redis: "redis://" + set.Primary.Addr + "/1"})
-		assertSeasonAgrees(t, options{client: client, redis: "redis://" + set.Watcher.Addr + "?master_name=" + redisproc.SentinelName})
-		assertSeasonAgrees(t, options{client: client, redis: "redis://" + cluster.Nodes[0].Addr, postgres: pool.Config().ConnString()})
+		seasons[client+"-standalone"] = options{client: client, redis: "redis://" + set.Primary.Addr + "/1\n"}
+		seasons[client+"-sentinel"] = options{client: client, redis: "redis://" + set.Watcher.Addr + "?master_name=" + redisproc.SentinelName}
+		seasons[client+"-cluster"] = options{client: client, redis: "redis://" + cluster.Nodes[0].Addr, postgres: pool.Config().ConnString()}
 	}
+	sideBySide(t, seasons, assertSeasonAgrees)
 	assertNothingLeft(t, pool, append(cluster.Nodes, set.Primary)...)
+}
+
+func TestASeasonThroughA20msLink(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	server := redisproc.New(t)
+	proxy := faultproxy.New(func(addr string) (net.Conn, error) { return new(net.Dialer).DialContext(t.Context(), "tcp", addr) })
+	defer proxy.Close()
+	proxy.Delay(20 * time.Millisecond)
+	front, err := proxy.Front(t.Context(), server.Addr)
+	require.NoError(t, err)
+
+	sideBySide(t, drivers, func(t *testing.T, client string) {
+		assertSeasonAgrees(t, options{client: client, redis: "redis://" + front})
+	})
+	assert.Zero(t, server.Admin.DBSize(t.Context()).Val())
 }
 
 func assertNothingLeft(t *testing.T, pool *pgxpool.Pool, servers ...*redisproc.Server) {
@@ -65,59 +87,50 @@ func assertNothingLeft(t *testing.T, pool *pgxpool.Pool, servers ...*redisproc.S
 }
 
 func TestEachKindOfMismatchIsAnError(t *testing.T) {
-	err := withSeason(t.Context(), options{client: "goredis"}, func(ctx context.Context, s *season) error {
-		require.NoError(t, s.play(ctx))
-		_, err := s.board.Submit(ctx, leaderboard.Match{ID: "forged", Results: []leaderboard.Result{
-			{Player: "amy", Score: 1}, {Player: "stranger"},
-		}})
-		require.NoError(t, err)
-		require.NoError(t, s.profiles.Set(ctx, "bob", profile{}))
-		_, err = s.inboxes.Append(ctx, "cho", feed.Message{Data: "twice"})
-		require.NoError(t, err)
+	inBubble(t, func(t *testing.T) {
+		err := withSeason(t.Context(), options{client: "goredis"}, func(ctx context.Context, s *season) error {
+			s.playBriefly(ctx, t)
+			_, err := s.board.Submit(ctx, leaderboard.Match{ID: "forged", Results: []leaderboard.Result{
+				{Player: "amy", Score: 1}, {Player: "stranger"},
+			}})
+			require.NoError(t, err)
+			require.NoError(t, s.profiles.Set(ctx, "bob", profile{}))
+			_, err = s.inboxes.Append(ctx, "cho", feed.Message{Data: "twice"})
+			require.NoError(t, err)
 
-		_, err = s.claimWallet(ctx, "amy", 1)
-		require.ErrorContains(t, err, "later holder", "an old fence is refused")
-		return s.verify(ctx)
+			_, err = s.claimWallet(ctx, "amy", 1)
+			require.ErrorContains(t, err, "later holder", "an old fence is refused")
+			return s.verify(ctx)
+		})
+		for _, what := range []string{"the order", "amy's points", "bob's profile", "cho's inbox"} {
+			assert.ErrorContains(t, err, "mismatch in "+what)
+		}
 	})
-	for _, what := range []string{"the order", "amy's points", "bob's profile", "cho's inbox"} {
-		assert.ErrorContains(t, err, "mismatch in "+what)
-	}
-}
-
-func TestBadFlagsAreExplainedWithoutThePassword(t *testing.T) {
-	for complaint, opts := range map[string]options{
-		"goredis or rueidis": {client: "jedis"},
-		"not a URL":          {client: "goredis", redis: "redis://user:secret@bad host"},
-		"another -port":      {client: "goredis", serve: true, port: 70000},
-		"scheme":             {client: "goredis", redis: "http://user:secret@localhost"},
-	} {
-		err := run(t.Context(), opts, &strings.Builder{})
-		require.ErrorContains(t, err, complaint)
-		assert.NotContains(t, err.Error(), "secret")
-	}
 }
 
 func TestAPlayerWhoWasLookedUpBeforeJoiningHasAProfile(t *testing.T) {
-	require.NoError(t, withSeason(t.Context(), options{client: "goredis"}, func(ctx context.Context, s *season) error {
-		_, err := s.profile(ctx, "amy")
+	withIdleBackend(t, func(t *testing.T, b *backend) {
+		_, err := b.profile(t.Context(), "amy")
 		require.ErrorIs(t, err, cacheaside.ErrNotFound)
-		_, err = s.login(ctx, "amy")
+		_, err = b.login(t.Context(), "amy")
 		require.NoError(t, err)
-		p, err := s.profile(ctx, "amy")
+		p, err := b.profile(t.Context(), "amy")
+		require.NoError(t, err)
 		assert.Equal(t, profile{Coins: startingCoins}, p)
-		return err
-	}))
+	})
 }
 
 func TestAReportThatGetsNoIDCostsNoQuota(t *testing.T) {
-	require.NoError(t, withSeason(t.Context(), options{client: "goredis"}, func(ctx context.Context, s *season) error {
-		token, err := s.login(ctx, "amy")
-		if err := errors.Join(err, s.matchIDs.Close()); err != nil {
-			return err
-		}
-		for range reportBurst + 1 {
-			assert.ErrorIs(t, s.reportMatch(ctx, token, map[string]int64{"amy": 1}), redrally.ErrClosed)
-		}
-		return nil
-	}))
+	inBubble(t, func(t *testing.T) {
+		require.NoError(t, withSeason(t.Context(), options{client: "goredis"}, func(ctx context.Context, s *season) error {
+			token, err := s.login(ctx, "amy")
+			if err := errors.Join(err, s.matchIDs.Close()); err != nil {
+				return err
+			}
+			for range reportBurst + 1 {
+				assert.ErrorIs(t, s.reportMatch(ctx, token, map[string]int64{"amy": 1}), redrally.ErrClosed)
+			}
+			return nil
+		}))
+	})
 }

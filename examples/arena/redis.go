@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/rueidis"
@@ -43,6 +44,9 @@ func openRedis(ctx context.Context, opts options, prefix string) (deployment, er
 		return startInMemory(prefix)
 	}
 	where, err := locate(ctx, opts.redis)
+	if err == nil && opts.client == "rueidis" && strings.HasPrefix(where.Addrs[0], "/") {
+		err = errors.New("a unix:// URL needs -client goredis")
+	}
 	return deployment{
 		prefix:  prefix,
 		connect: func(cfg redrally.Config) (connection, error) { return connect(where, cfg) },
@@ -72,8 +76,11 @@ func connectGoRedis(where *redis.UniversalOptions, cfg redrally.Config) (connect
 
 func connectRueidis(where *redis.UniversalOptions, cfg redrally.Config) (connection, error) {
 	rdb, err := rueidis.NewClient(rueidis.ClientOption{
-		InitAddress: where.Addrs, Sentinel: rueidis.SentinelOption{MasterSet: where.MasterName, TLSConfig: where.TLSConfig},
-		Username: where.Username, Password: where.Password, SelectDB: where.DB, TLSConfig: where.TLSConfig,
+		InitAddress: where.Addrs, Username: where.Username, Password: where.Password, SelectDB: where.DB, TLSConfig: where.TLSConfig,
+		Sentinel: rueidis.SentinelOption{
+			MasterSet: where.MasterName, Username: where.SentinelUsername, Password: where.SentinelPassword, TLSConfig: where.TLSConfig,
+		},
+		DisableCache: true, // redrally does not use it, and hosted services may lack what it needs
 	})
 	if err != nil {
 		return connection{}, err
@@ -90,12 +97,13 @@ func removeKeys(ctx context.Context, where *redis.UniversalOptions, prefix strin
 	defer rdb.Close()
 	sweep := func(ctx context.Context, node redis.Cmdable) error {
 		keys := node.Scan(ctx, 0, prefix+":*", 1000).Iterator()
-		for key := range keys.Vals(ctx) {
-			if err := node.Unlink(ctx, key).Err(); err != nil {
-				return err
+		_, err := node.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+			for key := range keys.Vals(ctx) {
+				pipe.Unlink(ctx, key)
 			}
-		}
-		return keys.Err()
+			return keys.Err()
+		})
+		return err
 	}
 	if cluster, ok := rdb.(*redis.ClusterClient); ok {
 		return cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return sweep(ctx, node) })

@@ -21,7 +21,11 @@ const (
 	timeLimit = 2 * time.Minute
 )
 
-var seasonRules = rules{reports: ratelimit.TokenBucket(20, time.Hour, reportBurst), pairing: matchmaking.Rule{Window: 25}}
+var seasonRules = rules{
+	reports:    ratelimit.TokenBucket(20, time.Hour, reportBurst),
+	pairing:    matchmaking.Rule{Window: 25},
+	claimAfter: 4 * time.Second,
+}
 
 // bots are an even number, so that each finds an opponent.
 var bots = []string{"amy", "bob", "cho", "dev", "eli", "fay", "gus", "hana"}
@@ -84,11 +88,18 @@ func (s *season) unreliably(handle eventHandler) eventHandler {
 	}
 }
 
-func (s *season) play(ctx context.Context) (err error) {
-	for _, bot := range bots {
-		if s.tokens[bot], err = s.login(ctx, bot); err != nil {
-			return err
-		}
+// join logs a bot in. Tokens are read only once all have joined.
+func (s *season) join(ctx context.Context, bot string) error {
+	token, err := s.login(ctx, bot)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tokens[bot] = token
+	return err
+}
+
+func (s *season) play(ctx context.Context) error {
+	if err := forEach(bots, func(bot string) error { return s.join(ctx, bot) }); err != nil {
+		return err
 	}
 	for round := range rounds {
 		turns, ctx := errgroup.WithContext(ctx)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,9 +22,13 @@ type supervisor struct {
 	redis deployment
 	db    *database
 	news  *journal
+	speed speed
 
 	doomed  atomic.Bool            // from the order to kill until the next worker starts
 	dropped atomic.Pointer[string] // the ID of the event that the last worker died with
+
+	// repeating is held from when a repeat is sent until it is noted, so that the worker's note comes second.
+	repeating sync.Mutex
 }
 
 // kill makes the worker die at the worst moment: when it has applied an event, and before
@@ -40,7 +45,7 @@ func (s *supervisor) run(ctx context.Context) error {
 		if err := s.runWorker(ctx, number); err != nil {
 			slog.Warn("arena: a worker failed", "worker", number, "error", err)
 		}
-		if err := sleep(ctx, restartDelay); err != nil {
+		if err := sleep(ctx, s.speed.scale(restartDelay)); err != nil {
 			return err
 		}
 		s.doomed.Store(false)
@@ -54,7 +59,7 @@ func (s *supervisor) runWorker(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	b, err := newBackend(conn.Client, s.db, liveRules)
+	b, err := newBackend(conn.Client, s.db, liveRules(s.speed))
 	if err != nil {
 		return errors.Join(err, conn.close())
 	}
@@ -87,6 +92,8 @@ func (s *supervisor) noteHandled(number int, d stream.Delivery) {
 		s.news.mended(fmt.Sprintf("Worker %d took over that event, as attempt %d.", number, d.Attempt))
 	}
 	if d.Fields[repeatMark] != "" {
+		s.repeating.Lock()
+		defer s.repeating.Unlock()
 		s.news.mended(fmt.Sprintf("Worker %d submitted that match again. The board counts it once.", number))
 	}
 }

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redrally/redrally"
 )
+
+// retryAfter is how long a caller stays away after it was refused for overload.
+const retryAfter = time.Second
 
 type task = func(context.Context) error
 
@@ -29,6 +33,27 @@ func alongside(ctx context.Context, tasks ...task) error {
 		})
 	}
 	return group.Wait()
+}
+
+// together does steps that do not depend on one another at once, so that they share round
+// trips. It waits for all of them.
+func together(steps ...func() error) error {
+	failures := make([]error, len(steps))
+	var running sync.WaitGroup
+	for i, step := range steps {
+		running.Go(func() { failures[i] = step() })
+	}
+	running.Wait()
+	return errors.Join(failures...)
+}
+
+// forEach is [together] with a step for each item.
+func forEach[T any](items []T, step func(T) error) error {
+	steps := make([]func() error, len(items))
+	for i, item := range items {
+		steps[i] = func() error { return step(item) }
+	}
+	return together(steps...)
 }
 
 // every makes a task that does a chore again and again. A failure is logged, and the next
@@ -69,7 +94,11 @@ func poll(ctx context.Context, try func() (done bool, err error)) error {
 		if err == nil && done || err != nil && !errors.Is(err, redrally.ErrUnavailable) {
 			return err
 		}
-		if ended := sleep(ctx, 20*time.Millisecond); ended != nil {
+		pause := 20 * time.Millisecond
+		if errors.Is(err, redrally.ErrOverloaded) { // to come back at once would add to the load
+			pause = retryAfter
+		}
+		if ended := dawdle(ctx, pause); ended != nil {
 			return errors.Join(ended, err)
 		}
 	}

@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally/leaderboard"
@@ -26,6 +30,7 @@ type trouble struct {
 	*backend
 	workers *supervisor
 	news    *journal
+	speed   speed
 }
 
 // repeatMatch sends the latest match again. The message has no ID, so the stream lets it
@@ -49,12 +54,24 @@ func (t *trouble) repeatMatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.news.broke("Match " + latest.ID + " is being sent a second time.")
+	t.workers.repeating.Lock()
+	defer t.workers.repeating.Unlock()
 	fields := map[string]string{"topic": matchPlayed, repeatMark: "yes"}
 	if _, err = t.events.Publish(ctx, stream.Message{Payload: payload, Fields: fields}); err != nil {
-		t.news.broke("The stream did not take it.")
+		return err
 	}
-	return err
+	t.news.broke("A match was sent a second time: " + describe(latest) + ".")
+	return nil
+}
+
+// describe names a match's players and their points, the winner first.
+func describe(match leaderboard.Match) string {
+	var parts []string
+	byScore := func(a, b leaderboard.Result) int { return cmp.Compare(b.Score, a.Score) }
+	for _, r := range slices.SortedFunc(slices.Values(match.Results), byScore) {
+		parts = append(parts, fmt.Sprintf("%s +%v", r.Player, r.Score))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // wipeBoard loses the board, as an eviction or an empty restart would.
@@ -71,7 +88,7 @@ func (t *trouble) mendBoard(ctx context.Context) error {
 	if status, err := t.board.Status(ctx); err != nil || status.Complete {
 		return err
 	}
-	if err := sleep(ctx, rebuildDelay); err != nil {
+	if err := sleep(ctx, t.speed.scale(rebuildDelay)); err != nil {
 		return err
 	}
 	rebuilt, err := t.repairBoard(ctx)

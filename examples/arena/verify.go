@@ -1,54 +1,75 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/redrally/redrally/leaderboard"
 )
 
 func (s *season) print(ctx context.Context, out io.Writer) error {
-	top, err := s.board.Top(ctx, len(bots))
+	var (
+		top              []leaderboard.Entry
+		online, visitors int64
+	)
+	err := together(
+		func() (err error) { top, err = s.board.Top(ctx, len(bots)); return err },
+		func() (err error) { online, err = s.online.CountOnline(ctx); return err },
+		func() (err error) {
+			visitors, err = s.visits.Range(ctx, time.Now().Add(-timeLimit), time.Now())
+			return err
+		},
+	)
+	if err != nil {
+		return err
+	}
+	rows := make([]string, len(top))
+	err = forEach(top, func(entry leaderboard.Entry) error {
+		p, err := s.profile(ctx, entry.Player)
+		rows[entry.Rank-1] = fmt.Sprintf("%d\t%s\t%v\t%d\t%d\t\n", entry.Rank, entry.Player, entry.Score, p.Matches, p.Coins)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "rank\tplayer\tpoints\tmatches\tcoins\t")
-	for _, entry := range top {
-		p, err := s.profile(ctx, entry.Player)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(table, "%d\t%s\t%v\t%d\t%d\t\n", entry.Rank, entry.Player, entry.Score, p.Matches, p.Coins)
-	}
-	online, onlineErr := s.online.CountOnline(ctx)
-	visitors, visitorsErr := s.visits.Range(ctx, time.Now().Add(-timeLimit), time.Now())
+	fmt.Fprint(table, "rank\tplayer\tpoints\tmatches\tcoins\t\n", strings.Join(rows, ""))
 	fmt.Fprintf(table, "\nPlayers: %d online, %d today. Events: %d repeated, %d delayed. Reports refused: %d. Boards rebuilt: %d.\n",
 		online, visitors, s.repeated.Load(), s.delayed.Load(), s.refused.Load(), s.rebuilt.Load())
-	return errors.Join(onlineErr, visitorsErr, table.Flush())
+	return table.Flush()
 }
 
 // verify returns every way in which Redis differs from the bots' tally or from SQL.
 func (s *season) verify(ctx context.Context) error {
-	mismatches := []error{s.verifyOrder(ctx)}
-	for _, bot := range bots {
-		want := s.tally[bot]
-		entry, boardErr := s.board.Get(ctx, bot)
-		cached, cacheErr := s.profile(ctx, bot)
-		inbox, feedErr := s.inboxes.Recent(ctx, bot, "", 100)
-		if err := errors.Join(boardErr, cacheErr, feedErr); err != nil {
-			return err
-		}
-		mismatches = append(mismatches,
-			same(bot+"'s points", entry.Score, float64(want.Points)),
-			same(bot+"'s profile", cached, want.profile),
-			same(bot+"'s inbox", len(inbox.Events), want.notices),
-		)
-	}
-	return errors.Join(mismatches...)
+	return together(
+		func() error { return s.verifyOrder(ctx) },
+		func() error { return forEach(bots, func(bot string) error { return s.verifyBot(ctx, bot) }) },
+	)
+}
+
+func (s *season) verifyBot(ctx context.Context, bot string) error {
+	want := s.tally[bot]
+	return together(
+		func() error {
+			entry, err := s.board.Get(ctx, bot)
+			return cmp.Or(err, same(bot+"'s points", entry.Score, float64(want.Points)))
+		},
+		func() error {
+			cached, err := s.profile(ctx, bot)
+			return cmp.Or(err, same(bot+"'s profile", cached, want.profile))
+		},
+		func() error {
+			inbox, err := s.inboxes.Recent(ctx, bot, "", 100)
+			return cmp.Or(err, same(bot+"'s inbox", len(inbox.Events), want.notices))
+		},
+	)
 }
 
 func (s *season) verifyOrder(ctx context.Context) error {

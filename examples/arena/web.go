@@ -5,13 +5,11 @@ import (
 	"embed"
 	"errors"
 	"io/fs"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
 
-	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/game/feed"
 )
 
@@ -36,9 +34,10 @@ func newHandler(screens *feed.Feed, t *trouble) (http.Handler, error) {
 	routes := http.NewServeMux()
 	routes.Handle("GET /", http.FileServerFS(page))
 	routes.Handle("GET /events", views)
-	routes.Handle("POST /repeat-match", button(t.repeatMatch))
-	routes.Handle("POST /kill-worker", button(t.workers.kill))
-	routes.Handle("POST /wipe-board", button(t.wipeBoard))
+	routes.HandleFunc("GET /health", t.serveHealth)
+	routes.Handle("POST /repeat-match", t.button(t.repeatMatch))
+	routes.Handle("POST /kill-worker", t.button(t.workers.kill))
+	routes.Handle("POST /wipe-board", t.button(t.wipeBoard))
 	return localOnly(http.NewCrossOriginProtection().Handler(routes)), nil
 }
 
@@ -48,28 +47,12 @@ func localOnly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store") // answers are live, and the page's files change with the program
 		if host := (&url.URL{Host: r.Host}).Hostname(); host != "127.0.0.1" && host != "localhost" {
 			http.Error(w, "The arena answers only as 127.0.0.1 or localhost.", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)
-	})
-}
-
-func button(press task) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		err := press(r.Context())
-		switch why, refused := errors.AsType[notNowError](err); {
-		case err == nil:
-			w.WriteHeader(http.StatusNoContent)
-		case refused:
-			http.Error(w, string(why), http.StatusConflict)
-		case errors.Is(err, redrally.ErrUnavailable):
-			http.Error(w, "Redis cannot take that just now. Try again in a moment.", http.StatusServiceUnavailable)
-		default:
-			slog.Error("arena: a button failed", "path", r.URL.EscapedPath(), "error", err)
-			http.Error(w, "That failed; the terminal says why.", http.StatusInternalServerError)
-		}
 	})
 }
 

@@ -3,6 +3,7 @@ package browsertest
 import (
 	"context"
 	"errors"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,18 +15,36 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
+	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/internal/test/proc"
 )
 
+// program is the arena, built once for all the tests.
+var program string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "arena-browsertest-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	program = filepath.Join(dir, "arena")
+	m.Run()
+	pgtest.Stop()
+	_ = os.RemoveAll(dir)
+}
+
+var build = sync.OnceValues(func() ([]byte, error) {
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-o", program, ".")
+	cmd.Dir = ".."
+	return cmd.CombinedOutput()
+})
+
 // startArena returns the running program and its address.
-func startArena(t *testing.T) (*proc.Process, string) {
-	program := filepath.Join(t.TempDir(), "arena")
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", program, ".")
-	build.Dir = ".."
-	output, err := build.CombinedOutput()
+func startArena(t *testing.T, flags ...string) (*proc.Process, string) {
+	output, err := build()
 	require.NoError(t, err, "%s", output)
 
-	cmd := exec.CommandContext(t.Context(), program, "-serve", "-port", "0")
+	cmd := exec.CommandContext(t.Context(), program, append([]string{"-serve", "-port", "0", "-speed", "5"}, flags...)...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir())
 	arena, err := proc.Start(cmd)
 	require.NoError(t, err)
@@ -63,7 +82,7 @@ func startChromium(t *testing.T) (tab context.Context, console func() []string) 
 	t.Cleanup(stop)
 	tab, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)
-	require.NoError(t, chromedp.Do(tab, chromedp.EmulateViewport(1200, 846)))
+	require.NoError(t, chromedp.Do(tab, chromedp.EmulateViewport(1280, 800)))
 
 	var mu sync.Mutex
 	var lines []string

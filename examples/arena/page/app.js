@@ -1,13 +1,17 @@
+import { disableButtons, enableButtons } from "./buttons.js";
 import { drawChart } from "./chart.js";
+import { follow } from "./connection.js";
 
 const verdicts = {
   agrees: "✓ The board agrees with SQL",
   behind: "Catching up with SQL",
   lost: "The board is lost; rebuilding",
   differs: "✗ The board differs from SQL",
-  silent: "No news from the server",
+  reconnecting: "Reconnecting to the server…",
+  redis: "Redis is not answering",
+  database: "The database is not answering",
+  overloaded: "The game is overloaded",
 };
-const patience = 5000; // ms without a view, after which the page is out of date
 
 const byID = id => document.getElementById(id);
 const number = n => n.toLocaleString("en");
@@ -59,7 +63,8 @@ function showPlayers({ rooms, waiting }) {
   byID("waiting").textContent = waiting;
 }
 
-// Notes that are on the page stay untouched, so that only new ones are announced.
+// Notes that are on the page stay untouched, so that only new ones are announced. Those go
+// on top: they are in sight without scrolling, and the browser keeps a reader's place below.
 function showNotes({ notes }) {
   const journal = byID("journal");
   const wanted = new Map(notes.map(note => [`${note.number} ${note.at}`, note]));
@@ -70,35 +75,33 @@ function showNotes({ notes }) {
     const line = element("p", element("time", new Date(note.at).toLocaleTimeString("en-GB")), note.text);
     line.dataset.key = key;
     line.className = note.mended ? "mended" : "broke";
-    journal.append(line);
-    journal.scrollTop = journal.scrollHeight;
+    journal.prepend(line);
   }
 }
 
-let silence;
-new EventSource("events").addEventListener("view", event => {
-  const view = JSON.parse(event.data);
-  showVerdict(view.verdict);
-  showBoard(view);
-  showPlayers(view);
-  showNotes(view);
-  byID("worker").textContent = view.workerDown ? "worker down" : "worker running";
-  byID("worker").classList.toggle("down", view.workerDown);
+function showPipeline({ workerDown, readings }) {
+  byID("worker").textContent = workerDown ? "worker down" : "worker running";
+  byID("worker").classList.toggle("down", workerDown);
+  byID("lag").textContent = number(readings.at(-1).lag);
+  byID("unsent").textContent = number(readings.at(-1).unsent);
   for (const figure of document.querySelectorAll("figure")) {
-    drawChart(figure, view.readings.map(reading => reading[figure.dataset.series]));
+    drawChart(figure, readings.map(reading => reading[figure.dataset.series]));
   }
-  clearTimeout(silence);
-  silence = setTimeout(showVerdict, patience, "silent");
-});
-
-for (const button of document.querySelectorAll("button")) {
-  button.addEventListener("click", async () => {
-    byID("answer").textContent = "";
-    try {
-      const response = await fetch(button.id, { method: "POST" });
-      byID("answer").textContent = await response.text();
-    } catch {
-      byID("answer").textContent = "The server did not answer.";
-    }
-  });
 }
+
+follow({
+  onView(view) {
+    document.body.classList.remove("stale");
+    enableButtons(view.at);
+    showVerdict(view.verdict);
+    showBoard(view);
+    showPlayers(view);
+    showNotes(view);
+    showPipeline(view);
+  },
+  onSilence(cause) {
+    document.body.classList.add("stale");
+    disableButtons();
+    showVerdict(cause);
+  },
+});
