@@ -53,10 +53,10 @@ func run(ctx context.Context, opts options, out io.Writer) error {
 		if err := s.play(ctx); err != nil {
 			return err
 		}
-		if err := s.print(ctx, out); err != nil {
+		if err := untilAdmitted(ctx, func() error { return s.print(ctx, out) }); err != nil {
 			return err
 		}
-		if err := s.verify(ctx); err != nil {
+		if err := untilAdmitted(ctx, func() error { return s.verify(ctx) }); err != nil {
 			return err
 		}
 		_, err := fmt.Fprintln(out, "The board, the profiles, the coins and the inboxes agree with SQL and with the bots' tally.")

@@ -90,7 +90,8 @@ func (s *season) unreliably(handle eventHandler) eventHandler {
 
 // join logs a bot in. Tokens are read only once all have joined.
 func (s *season) join(ctx context.Context, bot string) error {
-	token, err := s.login(ctx, bot)
+	var token string
+	err := untilAdmitted(ctx, func() (err error) { token, err = s.login(ctx, bot); return err })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tokens[bot] = token
@@ -108,7 +109,7 @@ func (s *season) play(ctx context.Context) error {
 			turns.Go(func() error { return s.gift(ctx, bot, bots[(i+1+rand.IntN(len(bots)-1))%len(bots)]) })
 		}
 		if round == rounds/2 {
-			turns.Go(func() error { return s.loseBoard(ctx) })
+			turns.Go(func() error { return untilAdmitted(ctx, func() error { return s.loseBoard(ctx) }) })
 		}
 		if err := turns.Wait(); err != nil {
 			return err
@@ -122,7 +123,8 @@ func (s *season) play(ctx context.Context) error {
 
 // duel plays one match. The first of its two players reports it.
 func (s *season) duel(ctx context.Context, bot string) error {
-	match, err := s.findMatch(ctx, s.tokens[bot])
+	var match matchmaking.Match
+	err := untilAdmitted(ctx, func() (err error) { match, err = s.findMatch(ctx, s.tokens[bot]); return err })
 	if err != nil {
 		return err
 	}
@@ -131,7 +133,7 @@ func (s *season) duel(ctx context.Context, bot string) error {
 			return err
 		}
 	}
-	return s.leaveMatch(ctx, match.ID, bot)
+	return untilAdmitted(ctx, func() error { return s.leaveMatch(ctx, match.ID, bot) })
 }
 
 func (s *season) report(ctx context.Context, bot string, points map[string]int64) error {
@@ -146,7 +148,7 @@ func (s *season) report(ctx context.Context, bot string, points map[string]int64
 
 func (s *season) gift(ctx context.Context, payer, payee string) error {
 	coins := 1 + rand.Int64N(60)
-	err := s.pay(ctx, s.tokens[payer], payee, coins)
+	err := untilAdmitted(ctx, func() error { return s.pay(ctx, s.tokens[payer], payee, coins) })
 	if errors.Is(err, errTooPoor) {
 		return nil
 	}
@@ -175,7 +177,7 @@ func (s *season) loseBoard(ctx context.Context) error {
 		return err
 	}
 	rebuilt, err := s.repairBoard(ctx)
-	if rebuilt {
+	if rebuilt && err == nil {
 		s.rebuilt.Add(1)
 	}
 	return err

@@ -90,16 +90,23 @@ func dawdle(ctx context.Context, d time.Duration) error { return sleep(ctx, d/2+
 // poll repeats try until it is done, through the errors that are safe to repeat after.
 func poll(ctx context.Context, try func() (done bool, err error)) error {
 	for {
-		done, err := try()
+		var done bool
+		err := untilAdmitted(ctx, func() (err error) { done, err = try(); return err })
 		if err == nil && done || err != nil && !errors.Is(err, redrally.ErrUnavailable) {
 			return err
 		}
-		pause := 20 * time.Millisecond
-		if errors.Is(err, redrally.ErrOverloaded) { // to come back at once would add to the load
-			pause = retryAfter
-		}
-		if ended := dawdle(ctx, pause); ended != nil {
+		if ended := sleep(ctx, 20*time.Millisecond); ended != nil {
 			return errors.Join(ended, err)
+		}
+	}
+}
+
+// untilAdmitted repeats a step that was refused for overload, as a client does after a 503.
+// It pauses first, since to come back at once would add to the load.
+func untilAdmitted(ctx context.Context, step func() error) error {
+	for {
+		if err := step(); !errors.Is(err, redrally.ErrOverloaded) || dawdle(ctx, retryAfter) != nil {
+			return err
 		}
 	}
 }
