@@ -1,6 +1,7 @@
 package feed_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -126,5 +127,21 @@ func TestAFullServerRefusesAppendsAndStillServesReads(t *testing.T) {
 		require.ErrorIs(t, errorOf(f.Append(t.Context(), channel, feed.Message{ID: "3"})), redrally.ErrUnavailable)
 		assert.Equal(t, []string{"2", "1"}, window(t, f))
 		follow(t, f, "").expect("1", "2")
+	})
+}
+
+func TestALiveFollowerRidesOutAnOverload(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, refuse := env.OverloadedClient(t)
+		f, writer := newFeed(t, client, feed.Config{}), newFeed(t, env.Client(t), feed.Config{})
+		r := follow(t, f, head(t, f))
+		goLive(t, f, r)
+
+		refuse.Store(true)
+		require.ErrorIs(t, errorOf(f.Append(t.Context(), channel, feed.Message{})), redrally.ErrOverloaded)
+		large := strings.Repeat("x", 5000) // it must be read from the window
+		add(t, writer, large)
+		refuse.Store(false)
+		r.expect(large)
 	})
 }

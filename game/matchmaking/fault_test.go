@@ -274,3 +274,30 @@ func TestALeaseIsTimedFromBeforeItsClaim(t *testing.T) {
 		assert.WithinRange(t, deadline, began.Add(lease), sent.Add(lease))
 	})
 }
+
+func TestAPassThatHasItsTicketsFinishesAheadOfOtherWork(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, proxy := env.FaultyClient(t)
+		pool, other := newPool(t, client, matchmaking.Config{}), newPool(t, env.Client(t), matchmaking.Config{})
+		enqueueAll(t, other, "amy", "bob", "cy")
+		jamming := newMatcher(t, pool, matchmaking.MatcherConfig{Propose: pairAfter(func() { env.Jam(t, client, proxy) })})
+		assert.Equal(t, []string{"amy v bob"}, pass(t, jamming))
+		enqueueAll(t, other, "dee")
+		assert.Equal(t, []string{"cy v dee"}, pass(t, newMatcher(t, other, matchmaking.MatcherConfig{})))
+	})
+}
+
+func TestAMatcherRidesOutAnOverload(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		var log redistest.Log
+		client, refuse := env.OverloadedClient(t, log.Attach)
+		pool := newPool(t, client, matchmaking.Config{})
+		enqueueAll(t, pool, "amy", "bob")
+		refuse.Store(true)
+		require.ErrorIs(t, errorOf(pool.Status(t.Context(), "amy")), redrally.ErrOverloaded)
+		run(t, newMatcher(t, pool, matchmaking.MatcherConfig{}))
+		redistest.Eventually(t, "a pass has been refused", func() bool { return log.Has("pass failed") })
+		refuse.Store(false)
+		assert.Equal(t, "amy v bob", lineup(redistest.Receive(t, wait(t, pool, "amy")).match))
+	})
+}

@@ -158,3 +158,36 @@ func TestAUserWhoMayNotPublishLosesNothing(t *testing.T) {
 		assert.Equal(t, map[string][]string{"amy": {"online", "join lobby"}}, take(t, events, 2))
 	})
 }
+
+func TestAnOverloadGivesUnknownAndAWatcherWaitsItOut(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		var log redistest.Log
+		client, refuse := env.OverloadedClient(t, log.Attach)
+		tracker := open(t, client)
+		events := watch(t, tracker)
+		refuse.Store(true)
+		beat(t, open(t, env.Client(t)), "amy", "")
+		states, err := tracker.Lookup(t.Context(), "amy")
+		require.ErrorIs(t, err, redrally.ErrOverloaded)
+		assert.Equal(t, []presence.State{{Player: "amy", Status: presence.Unknown}}, states)
+		_, err = tracker.CountOnline(t.Context())
+		require.ErrorIs(t, err, redrally.ErrOverloaded)
+
+		redistest.Eventually(t, "the watcher has been refused", func() bool { return log.Has("a watcher is waiting") })
+		refuse.Store(false)
+		assert.Equal(t, map[string][]string{"amy": {"online"}}, take(t, events, 1))
+	})
+}
+
+func TestHeartbeatsLeaveADemotedPrimary(t *testing.T) {
+	t.Parallel()
+	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
+		client, proxy := env.FaultyClient(t)
+		tracker := open(t, client)
+		beat(t, tracker, "amy", "")
+		pair.Switch(t)
+		proxy.Move(pair.Addr, pair.Primary.Addr)
+		beat(t, tracker, "amy", "", "lobby")
+		assert.Equal(t, 1, count(t, tracker, "lobby"))
+	})
+}

@@ -133,3 +133,32 @@ func TestAnUnconfirmedEndingIsReportedAndSoIsItsRepeat(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatOnlyChecksLeavesADemotedPrimary(t *testing.T) {
+	t.Parallel()
+	for _, check := range []string{"records a use", "knows a new token"} {
+		t.Run(check, func(t *testing.T) {
+			redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
+				env.SetTime(noon)
+				client, proxy := env.FaultyClient(t)
+				checker := open(t, client, session.Config{})
+				token := login(t, open(t, env.Client(t), session.Config{}), "amy", "").Token
+				require.True(t, opens(t, checker, token))
+
+				pair.Switch(t)
+				proxy.Move(pair.Addr, pair.Primary.Addr)
+				later := noon.Add(time.Hour)
+				env.SetTime(later)
+				if check == "knows a new token" {
+					pair.Lag(t)
+					other, moved := env.FaultyClient(t)
+					moved.Move(pair.Addr, pair.Primary.Addr)
+					token = login(t, open(t, other, session.Config{}), "bob", "").Token
+				}
+				got, err := checker.Check(t.Context(), token)
+				require.NoError(t, err)
+				assert.Equal(t, later, got.LastSeen)
+			})
+		})
+	}
+}

@@ -133,3 +133,17 @@ func TestCookiesAreSecure(t *testing.T) {
 		"__Host-s=; Path=/; Max-Age=0; HttpOnly; Secure; SameSite=Lax",
 	}, w.Header().Values("Set-Cookie"))
 }
+
+func TestAnOverloadLogsNobodyOut(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, refuse := env.OverloadedClient(t)
+		s := open(t, client, session.Config{Cookie: "sid"})
+		token := login(t, s, "amy", "").Token
+		refuse.Store(true)
+		_, err := s.Check(t.Context(), token)
+		require.ErrorIs(t, err, redrally.ErrOverloaded)
+		assert.Equal(t, http.StatusServiceUnavailable, get(t, s, "", "sid="+token).Code)
+		refuse.Store(false)
+		assert.Equal(t, http.StatusOK, get(t, s, "", "sid="+token).Code)
+	})
+}
