@@ -181,6 +181,7 @@ func TestWorkersTrimAndReportGauges(t *testing.T) {
 }
 
 func TestAfterALossOfDataWorkersLeaveOtherGroupsTimeToReturn(t *testing.T) {
+	redistest.Slow(t)
 	run(t, trio, func(t *testing.T, env *redistest.Env) {
 		now, rounds := time.Now(), make(chan struct{})
 		env.SetTime(now)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestAWorkerWhoseHandlersAllFailFetchesNoFasterThanItReports(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		const thousands, concurrency, prefetch = 4, 8, 1000
 		s := open(t, env.Client(t), stream.Config{})
@@ -72,6 +73,7 @@ func TestAStuckHandlersLateVerdictCountsForNothing(t *testing.T) {
 
 // An ordered worker cannot hand back single messages, so it must give up the partition.
 func TestAnOrderedWorkerWhoseSlotsAreAllStuckHandsOverWhatItPrefetched(t *testing.T) {
+	redistest.Slow(t)
 	run(t, trio, func(t *testing.T, env *redistest.Env) {
 		s, slow, other := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
 		env.SetTime(time.Now()) // so that the lease cannot simply run out

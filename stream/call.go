@@ -6,14 +6,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/pubsub"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
-var (
-	errStuck  = errors.New("the handler did not return after its deadline")
-	errExited = errors.New("the handler called runtime.Goexit")
-)
+var errStuck = errors.New("the handler did not return after its deadline")
 
 // call is one run of the handler.
 type call struct {
@@ -34,7 +30,7 @@ func (s *session) dispatch(now time.Time) {
 	for c := s.nextCall(now, nil); c != nil; c = s.nextCall(now, nil) {
 		go s.serve(c)
 	}
-	s.offerRoom()
+	s.offerBudget()
 }
 
 // nextCall takes the next tasks off the queue, if they may start. ended is the
@@ -47,11 +43,11 @@ func (s *session) nextCall(now time.Time, ended *call) *call {
 	if first == nil {
 		return nil
 	}
-	alone := first.record.suspect(s.cfg.MaxAttempts)
+	alone := first.record.mustRunAlone(s.cfg.MaxAttempts)
 	if alone && len(s.calls) > 0 {
 		return nil
 	}
-	c := s.blankCall(ended)
+	c := s.newCall(ended)
 	c.record, c.tasks = first.record, append(c.one[:0], s.pop())
 	s.calls[c] = struct{}{}
 	first.call = c
@@ -62,7 +58,7 @@ func (s *session) nextCall(now time.Time, ended *call) *call {
 			how, s.isolated = runningAlone, first
 		}
 		c.recorded = make(chan struct{})
-		first.feed.report(report{task: first, verb: verbBegin, state: first.record.text(how), call: c})
+		first.consumer.report(report{task: first, verb: verbBegin, state: first.record.text(how), call: c})
 		return c
 	}
 	c.started = now
@@ -77,10 +73,10 @@ func (s *session) nextCall(now time.Time, ended *call) *call {
 	return c
 }
 
-// blankCall uses the ended call again unless it was cancelled: nothing else refers to
+// newCall uses the ended call again unless it was cancelled: nothing else refers to
 // it then, and its context is the costliest part of a quick call. Handlers get a
 // child of that context, which does end with them.
-func (s *session) blankCall(ended *call) *call {
+func (s *session) newCall(ended *call) *call {
 	if ended != nil && ended.ctx.Err() == nil {
 		*ended = call{ctx: ended.ctx, cancel: ended.cancel}
 		return ended
@@ -90,20 +86,20 @@ func (s *session) blankCall(ended *call) *call {
 	return c
 }
 
-// peek returns the first ready task. It checks the feed's time itself, because
-// after a pause of the whole process the feed's timer may not have fired yet.
+// peek returns the first ready task. It checks the consumer's time itself, because
+// after a pause of the whole process the consumer's timer may not have fired yet.
 func (s *session) peek(now time.Time) *task {
 	for len(s.runnable) > 0 {
 		t := s.runnable[0]
-		if now.Before(t.feed.sureUntil) {
+		if now.Before(t.consumer.leaseUntil) {
 			return t
 		}
-		t.feed.disown()
+		t.consumer.dropLease()
 	}
 	return nil
 }
 
-// isolating reports whether a suspect has the session to itself. That lasts until
+// isolating reports whether a task that must run alone has the session to itself. That lasts until
 // Redis has its outcome, or the next crash would be blamed on it.
 func (s *session) isolating() bool {
 	if t := s.isolated; t != nil && t.phase != running && t.phase != reporting {
@@ -114,19 +110,13 @@ func (s *session) isolating() bool {
 
 // serve is a slot. It runs calls until none is ready.
 func (s *session) serve(c *call) {
-	defer func() {
-		if c != nil {
-			if next := s.finish(c, s.judge(c, errExited)); next != nil {
-				go s.serve(next)
-			}
-		}
-	}()
 	for c != nil {
-		c = s.finish(c, s.execute(c))
+		c = s.execute(c)
 	}
 }
 
-func (s *session) execute(c *call) outcome {
+// execute makes a call and returns the slot's next, if there is one.
+func (s *session) execute(c *call) (next *call) {
 	if c.recorded != nil {
 		select {
 		case <-c.recorded:
@@ -134,32 +124,38 @@ func (s *session) execute(c *call) outcome {
 		}
 	}
 	if c.ctx.Err() != nil {
-		return outcome{kind: interrupted}
+		return s.finish(c, outcome{kind: interrupted})
 	}
-	h, ctx := s.stream.h, c.ctx
-	if len(c.tasks) == 1 {
-		ctx = h.Extract(ctx, c.tasks[0].Fields)
-	}
-	ctx, span := h.Begin(ctx, "handle")
+	h := s.stream.h
+	ctx, span := h.Begin(h.Extract(c.ctx, c.traceFields()), "handle")
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.HandlerTimeout)
-	defer cancel()
-
-	var result outcome
-	panicked := run.Call(func() error {
-		// An error's methods are the user's code too.
-		result = s.judge(c, s.handle(ctx, c.tasks))
-		return nil
+	run.Then(func() error { return s.handle(ctx, c.tasks) }, func(err error, exited bool) {
+		result := s.outcomeOf(c, err)
+		if err != nil && run.IsPanic(err) {
+			s.log.ErrorContext(ctx, "redrally: a handler panicked", "id", c.tasks[0].ID, "error", err)
+		}
+		if result.kind == deadLettered {
+			s.log.WarnContext(ctx, "redrally: a message is now a dead letter", "id", c.tasks[0].ID, "error", result.reason)
+		}
+		span.Status = result.kind.String()
+		span.End(err)
+		cancel()
+		if next = s.finish(c, result); exited {
+			go s.serve(next)
+		}
 	})
-	if panicked != nil {
-		result = s.judge(c, panicked)
-		s.log.ErrorContext(ctx, "redrally: a handler panicked", "id", c.tasks[0].ID, "error", panicked)
+	return next
+}
+
+// traceFields returns the Fields of the first message that has any. A context has one
+// trace, so a batch continues that message's.
+func (c *call) traceFields() map[string]string {
+	for _, t := range c.tasks {
+		if t.Fields != nil {
+			return t.Fields
+		}
 	}
-	if result.kind == buried {
-		s.log.WarnContext(ctx, "redrally: a message is now a dead letter", "id", c.tasks[0].ID, "error", result.reason)
-	}
-	span.Status = result.kind.String()
-	span.End(result.err)
-	return result
+	return nil
 }
 
 // finish ends a call and returns the slot's next, if there is one.
@@ -169,40 +165,31 @@ func (s *session) finish(c *call, result outcome) *call {
 	defer s.mu.Unlock()
 	if c.stuck {
 		s.stuck--
-		s.signalFeeds()
+		s.signalConsumers()
 	} else {
 		s.adaptPrefetch(len(c.tasks), now.Sub(c.started))
-		s.conclude(c, result)
+		s.endCall(c, result)
 	}
 	next := s.nextCall(now, c)
 	s.dispatch(now)
 	return next
 }
 
-func (s *session) conclude(c *call, result outcome) {
+func (s *session) endCall(c *call, result outcome) {
 	delete(s.calls, c)
 	s.stalled = false
 	for _, t := range c.tasks {
-		s.settle(t, result)
+		s.reportOutcome(t, result)
 	}
 	if s.stage != working && len(s.calls) == 0 {
-		pubsub.Signal(s.quiet)
+		s.callsEnded.Raise()
 	}
 }
 
 // watchHandlers gives up on calls that ignore their deadline.
-func (s *session) watchHandlers(ctx context.Context) {
-	ticker := time.NewTicker(s.tick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		for _, id := range s.abandonStuck(time.Now()) {
-			s.report(slog.LevelError, "stuck", errStuck, slog.String("id", id))
-		}
+func (s *session) watchHandlers(context.Context) {
+	for _, id := range s.abandonStuck(time.Now()) {
+		s.report(slog.LevelError, "stuck", errStuck, slog.String("id", id))
 	}
 }
 
@@ -214,13 +201,13 @@ func (s *session) abandonStuck(now time.Time) (ids []string) {
 		if !c.started.IsZero() && now.Sub(c.started) > s.cfg.HandlerTimeout+s.cfg.ClaimAfter {
 			c.stuck = true
 			s.stuck++
-			s.conclude(c, s.judge(c, errStuck))
+			s.endCall(c, s.outcomeOf(c, errStuck))
 			c.cancel(errStuck)
 			ids = append(ids, c.tasks[0].ID)
 		}
 	}
 	if len(ids) > 0 {
-		s.signalFeeds()
+		s.signalConsumers()
 		s.dispatch(now)
 	}
 	return ids

@@ -66,6 +66,7 @@ func childWorker(ctx context.Context, args []string) error {
 // inBothModes runs a test of child workers, each mode on one of the real targets.
 func inBothModes(t *testing.T, test func(t *testing.T, env *redistest.Env, mode, log string)) {
 	t.Helper()
+	redistest.Slow(t)
 	for i, mode := range []string{"unordered", "ordered"} {
 		t.Run(mode, func(t *testing.T) {
 			run(t, redistest.Pair[i:i+1], func(t *testing.T, env *redistest.Env) {
@@ -108,6 +109,7 @@ func TestOnlyTheEntryThatKillsItsWorkerBecomesADeadLetter(t *testing.T) {
 }
 
 func TestKillingWorkersAtRandomLosesAndReordersNothing(t *testing.T) {
+	t.Parallel()
 	const partitions, keyCount, kills = 4, 100, 8
 	inBothModes(t, func(t *testing.T, env *redistest.Env, mode, log string) {
 		s := open(t, env.Client(t), stream.Config{Partitions: partitions})

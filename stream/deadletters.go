@@ -1,23 +1,19 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
-	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/run"
 )
-
-const deadLetterPage = 64
 
 // DeadLetter is a message that a group has given up on.
 type DeadLetter struct {
@@ -85,16 +81,13 @@ func (s *Stream) changeDead(
 			return nil
 		})
 		if err == nil && len(ids) > 0 {
-			var reply wire.Value
-			reply, err = s.h.Do(ctx, s.groupScope(p, group).eval(transport.Repeatable, change, ids...))
-			count += int(reply.Int)
+			r := lua.Read(s.h.Do(ctx, s.groupScope(p, group).eval(transport.Repeatable, change, ids...)))
+			count += int(r.Int())
+			err = r.Err()
 		}
 		return err == nil
 	})
-	if walkErr != nil {
-		return count, walkErr
-	}
-	return count, explain(err)
+	return count, explain(cmp.Or(walkErr, err))
 }
 
 // walkDead visits pages until visit returns false. It leaves out letters that die
@@ -109,46 +102,46 @@ func (s *Stream) walkDead(ctx context.Context, group string, visit func(*partiti
 	if err != nil {
 		return err
 	}
-	// A group's first worker reaches the partitions one by one.
-	if !slices.ContainsFunc(newest, func(id wire.Value) bool { return !id.IsNil() }) {
-		return fmt.Errorf("%w: %q", ErrNoGroup, group)
-	}
+	known := false // to any partition: a group's first worker reaches them one by one
 	for i, p := range s.partitions {
-		key, last := s.groupKey(keys.StreamDead, p, group), newest[i].Text
-		for from := fromTheStart; last != ""; {
-			reply, err := s.h.Do(ctx,
-				transport.Command(transport.Repeatable, key, "XRANGE", key, from, last, "COUNT", strconv.Itoa(deadLetterPage)))
-			if err != nil {
-				return err
+		if newest[i].Nil() {
+			continue
+		}
+		known = true
+		last := newest[i].Text()
+		if err := newest[i].Err(); err != nil {
+			return err
+		}
+		for from := fromTheStart; last != "" && from != ""; {
+			request := s.groupScope(p, group).eval(transport.Repeatable, deadPageScript, from, last)
+			r := lua.Read(s.h.Do(ctx, request.Learn(&s.deadPageSize))).List()
+			from = r.Text()
+			var page []DeadLetter
+			for row := range r.Rows() {
+				page = append(page, p.decodeDead(row.Text(), row.List()))
 			}
-			page := make([]DeadLetter, len(reply.Items))
-			for j, item := range reply.Items {
-				page[j] = p.decodeDead(item)
-				from = "(" + page[j].entryID
-			}
-			if !visit(p, page) {
-				return nil
-			}
-			if len(page) < deadLetterPage {
-				break
+			if r.Err() != nil || !visit(p, page) {
+				return explain(r.Err())
 			}
 		}
+	}
+	if !known {
+		return fmt.Errorf("%w: %q", ErrNoGroup, group)
 	}
 	return nil
 }
 
 // decodeDead reads what dead.lua wrote.
-func (p *partition) decodeDead(item wire.Value) DeadLetter {
-	const headerValues = 6
-	id, values := item.At(0).Text, item.At(1)
+func (p *partition) decodeDead(id string, values *lua.Reply) DeadLetter {
+	next := func() string {
+		values.Text() // the field's name
+		return values.Text()
+	}
+	reason, attemptsText, original := next(), next(), next()
 	ms, _, _ := strings.Cut(id, "-")
-	diedAt, _ := strconv.ParseInt(ms, 10, 64)      // Redis made it
-	attempts, _ := strconv.Atoi(values.At(3).Text) // the script did
+	diedAt, _ := strconv.ParseInt(ms, 10, 64) // Redis made it
+	attempts, _ := strconv.Atoi(attemptsText) // the script did
 	return DeadLetter{
-		Message:  p.decode(values.At(5).Text, values.Items[min(headerValues, len(values.Items)):]).Message,
-		Error:    values.At(1).Text,
-		Attempts: attempts,
-		DiedAt:   time.UnixMilli(diedAt),
-		entryID:  id,
+		Message: p.decode(original, values).Message, Error: reason, Attempts: attempts, DiedAt: time.UnixMilli(diedAt), entryID: id,
 	}
 }

@@ -88,6 +88,7 @@ func furnish(t *testing.T, env *redistest.Env, s *stream.Stream, cfg stream.Work
 }
 
 func TestTheLossOfAnyOneKeyIsReportedOrHarmless(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	for what, c := range map[string]struct {
 		evicted []*keys.Family
@@ -196,6 +197,7 @@ func TestALongScheduleIsMadeAgainWithItsTimes(t *testing.T) {
 }
 
 func TestARunningOrderedWorkerGetsOverEachLostKey(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	for _, family := range []*keys.Family{
 		keys.StreamRetries, keys.StreamMeta, keys.StreamGroups, keys.StreamMembers, keys.StreamOwner,
@@ -222,6 +224,7 @@ func TestARunningOrderedWorkerGetsOverEachLostKey(t *testing.T) {
 }
 
 func TestLosingTheMembersDoesNotGiveAwayALiveOwnersPartition(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
 		s, first, second := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()

@@ -1,10 +1,8 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
@@ -14,12 +12,58 @@ import (
 
 // This file is the Go side of exchange.lua.
 
+// request is what a consumer asks in one exchange. The first group of fields are
+// exchange.lua's arguments, in order.
+type request struct {
+	sequence                    int
+	start                       string
+	leaseAction                 string
+	active, beat                bool
+	cursor                      string
+	claim                       bool
+	limit, mostRetries, mostNew int
+	term                        string
+	answered                    int
+	reports                     []report
+
+	sent   time.Time
+	last   bool // the session is leaving
+	expect int  // bytes of reply
+	// direct fetches with a plain XREADGROUP beside the script, which spares Redis
+	// copying each entry through Lua. A late copy of it is not refused, and what that
+	// takes is found only by the next heartbeat, so it is not for ordered groups.
+	direct bool
+}
+
+// response is Redis's answer. The first group of fields are exchange.lua's results, in order.
+type response struct {
+	term                       string
+	owns                       bool
+	members, held              []string
+	refused, vanished, crashed []string
+	notices                    []string
+	cursor                     string
+	more, claim                bool
+	nextDue                    time.Duration
+	lastID                     string
+	tasks                      []*task
+
+	bytes int // in the tasks' messages
+}
+
+// What a request does about the lease on the partition.
+const (
+	leaseAcquire = "acquire"
+	leaseHold    = "hold"
+	leaseRelease = "release"
+)
+
 // What a report says of a task.
 const (
 	verbFinish = "finish"
 	verbBegin  = "begin"
 	verbRetry  = "retry"
-	verbBury   = "bury"
+	verbDead   = "dead"
 )
 
 // report is news of a task for Redis. Sending one twice is harmless.
@@ -36,150 +80,105 @@ const (
 	costlyReport = 8
 )
 
-// affordable returns the first reports, as many as one exchange may carry.
-func affordable(reports []report) []report {
+func (r report) cost() int {
+	switch r.verb {
+	case verbFinish:
+		return 1
+	case verbDead: // the script copies the message
+		return costlyReport + (r.task.bytes+len(r.detail))/(scriptBytes/reportBudget)
+	default:
+		return costlyReport
+	}
+}
+
+// withinBudget returns the first reports, as many as one exchange may carry.
+func withinBudget(reports []report) []report {
 	cost := 0
 	for i, r := range reports {
-		if cost++; r.verb != verbFinish {
-			cost += costlyReport - 1
-		}
-		if cost > reportBudget {
+		if cost += r.cost(); cost > reportBudget && i > 0 {
 			return reports[:i:i]
 		}
 	}
 	return slices.Clip(reports)
 }
 
-// What a request does about the partition.
-const (
-	tenureAcquire = "acquire"
-	tenureHold    = "hold"
-	tenureRelease = "release"
-)
-
-// request is what a feed asks in one exchange.
-type request struct {
-	sent    time.Time
-	last    bool // the session is leaving
-	reports []report
-
-	tenure      string
-	active      bool
-	beat, claim bool
-	cursor      string
-
-	room, mostRetries, mostNew int
-	// direct fills the room with a plain XREADGROUP beside the script, which spares
-	// Redis copying each entry through Lua. A late copy of it is not refused, and what
-	// that takes is found only by the next heartbeat, so it is not for ordered groups.
-	direct bool
-}
-
-// send makes the exchange.
-func (f *feed) send(ctx context.Context, req *request) (*response, error) {
-	s := f.s
+// send makes the exchange. It is never re-sent, since a second copy would take entries
+// that the first one's reply was to bring.
+func (pc *partitionConsumer) send(ctx context.Context, req *request) (*response, error) {
+	s := pc.s
 	if err := s.stream.checkSettings(ctx); err != nil {
 		return nil, err
 	}
-	f.sequence++
-	script := f.encode(req)
+	script := transport.Eval(transport.Once, exchangeScript, pc.scope.keys, req.encode(pc.scope.args)...).Urgent().Expect(req.expect)
 	if !req.direct {
-		reply, err := s.stream.h.Do(ctx, script)
-		if err != nil {
-			return nil, explain(err)
-		}
-		return f.decodeResponse(reply, reply.At(7).Items), nil
+		return pc.decodeResponse(lua.Read(s.stream.h.Do(ctx, script)).List())
 	}
-	key := f.partition.entries()
+	// With the same estimate, both go in one batch.
+	key := pc.partition.entries()
 	results := s.stream.h.DoAll(ctx, []transport.Request{script, transport.Command(transport.Once, key,
-		"XREADGROUP", "GROUP", s.cfg.Group, s.name, "COUNT", strconv.Itoa(req.room), "STREAMS", key, ">")})
-	if err := cmp.Or(results[0].Err, results[1].Err); err != nil {
-		return nil, explain(err)
+		"XREADGROUP", "GROUP", s.cfg.Group, s.name, "COUNT", lua.Int(req.limit), "STREAMS", key, ">").Urgent().Expect(req.expect)})
+	res, err := pc.decodeResponse(lua.Read(results[0].Reply, results[0].Err).List())
+	if err != nil {
+		return nil, err
 	}
-	var fresh []wire.Value
-	for _, entries := range results[1].Reply.Pairs() {
-		fresh = entries.Items
-	}
-	res := f.decodeResponse(results[0].Reply, fresh)
 	res.more = true // only the script may say otherwise, since it asks to be woken
-	return res, nil
+	read := lua.Read(results[1].Reply, results[1].Err)
+	if !read.Nil() {
+		stream := read.List()
+		if stream.Is(wire.Array) { // RESP2 has a list of pairs where RESP3 has a map
+			stream = stream.List()
+		}
+		stream.Text() // its key
+		pc.decodeTasks(res, stream.List())
+	}
+	return res, explain(read.Err())
 }
 
-// encode makes the call. It is never re-sent, since a second copy would take entries
-// that the first one's reply was to bring.
-func (f *feed) encode(r *request) transport.Request {
+func (r *request) encode(workerArgs []string) []string {
 	const fixedArgs = 13
-	s, room := f.scope, r.room
+	limit := r.limit
 	if r.direct {
-		room = 0
+		limit = 0
 	}
-	args := make([]string, 0, len(s.args)+fixedArgs+len(r.reports))
-	args = append(append(args, s.args...),
-		strconv.Itoa(f.sequence), f.start, r.tenure, lua.Flag(r.active), lua.Flag(r.beat), r.cursor, lua.Flag(r.claim),
-		strconv.Itoa(room), strconv.Itoa(r.mostRetries), strconv.Itoa(r.mostNew), f.term, strconv.Itoa(f.answered), "")
+	args := make([]string, 0, len(workerArgs)+fixedArgs+len(r.reports))
+	args = append(append(args, workerArgs...),
+		lua.Int(r.sequence), r.start, r.leaseAction, lua.Flag(r.active), lua.Flag(r.beat), r.cursor, lua.Flag(r.claim),
+		lua.Int(limit), lua.Int(r.mostRetries), lua.Int(r.mostNew), r.term, lua.Int(r.answered), "")
 	first := len(args)
 	for _, item := range r.reports {
 		if item.verb == verbFinish {
 			args = append(args, item.task.entryID)
 		}
 	}
-	args[first-1] = strconv.Itoa(len(args) - first)
+	args[first-1] = lua.Int(len(args) - first)
 	for _, item := range r.reports {
 		if item.verb != verbFinish {
 			args = append(args, item.verb, item.task.entryID, item.state, item.detail)
 		}
 	}
-	return transport.Eval(transport.Once, exchangeScript, s.keys, args...)
+	return args
 }
 
-// response is Redis's answer to a request.
-type response struct {
-	term    string
-	owns    bool
-	members []string
-	held    []string
-
-	refused, vanished, crashed []string
-	notices                    []string // of lost keys
-
-	tasks       []*task
-	bytes       int // in the tasks' messages
-	cursor      string
-	more, claim bool
-	nextDue     time.Duration
-	lastID      string
-}
-
-func (f *feed) decodeResponse(reply wire.Value, fresh []wire.Value) *response {
-	again := reply.At(6).Items
-	r := &response{
-		owns: reply.At(0).Int == 1, members: texts(reply.At(1)), held: texts(reply.At(2)),
-		refused: texts(reply.At(3)), vanished: texts(reply.At(4)), crashed: texts(reply.At(5)),
-		tasks:  make([]*task, 0, len(again)+len(fresh)),
-		cursor: reply.At(8).Text, more: reply.At(9).Int == 1, claim: reply.At(10).Int == 1,
-		nextDue: time.Duration(reply.At(11).Int) * time.Microsecond, lastID: reply.At(12).Text,
-		term: reply.At(13).Text, notices: texts(reply.At(14)),
+func (pc *partitionConsumer) decodeResponse(r *lua.Reply) (*response, error) {
+	res := &response{
+		term: r.Text(), owns: r.Flag(), members: r.Texts(), held: r.Texts(),
+		refused: r.Texts(), vanished: r.Texts(), crashed: r.Texts(), notices: r.Texts(),
+		cursor: r.Text(), more: r.Flag(), claim: r.Flag(), nextDue: time.Duration(r.Int()) * time.Microsecond, lastID: r.Text(),
 	}
-	for _, items := range [][]wire.Value{again, fresh} {
-		for _, item := range items {
-			t := &task{
-				entry:   f.partition.decode(item.At(0).Text, item.At(1).Items),
-				record:  parseRecord(item.At(2).Text),
-				waiting: item.At(3).Int == 1,
-				feed:    f,
-				term:    r.term,
-			}
-			r.tasks = append(r.tasks, t)
-			r.bytes += t.size()
+	pc.decodeTasks(res, r.List()) // those delivered before
+	pc.decodeTasks(res, r.List()) // new ones
+	return res, explain(r.Err())
+}
+
+func (pc *partitionConsumer) decodeTasks(res *response, rows *lua.Reply) {
+	res.tasks = slices.Grow(res.tasks, rows.Len())
+	for rows.Len() > 0 {
+		row := rows.List()
+		t := &task{entry: pc.partition.decode(row.Text(), row.List()), consumer: pc, term: res.term}
+		if row.Len() > 0 {
+			t.record, t.waiting = parseRecord(row.Text()), row.Flag()
 		}
+		t.bytes = t.size()
+		res.tasks, res.bytes = append(res.tasks, t), res.bytes+t.bytes
 	}
-	return r
-}
-
-func texts(list wire.Value) []string {
-	all := make([]string, len(list.Items))
-	for i, item := range list.Items {
-		all[i] = item.Text
-	}
-	return all
 }

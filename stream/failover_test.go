@@ -15,6 +15,7 @@ import (
 
 func runFailover(t *testing.T, test func(t *testing.T, env *redistest.Env, pair *redisproc.Pair)) {
 	t.Helper()
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunFailover(t, test)
 }
@@ -58,7 +59,7 @@ func TestWithWaitReplicasAFailoverKeepsEveryConfirmedMessage(t *testing.T) {
 func TestAnUnconfirmedPublishSaysSoAndItsRepeatSurvivesAFailover(t *testing.T) {
 	runFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		ctx := t.Context()
-		s := open(t, env.Client(t, redistest.Timeout(4*time.Second)), stream.Config{WaitReplicas: 1})
+		s := open(t, env.Client(t, redistest.Timeout(2*time.Second)), stream.Config{WaitReplicas: 1})
 		pair.Lag(t)
 		named, unnamed := make(chan error), make(chan error)
 		go func() {

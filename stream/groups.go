@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
@@ -87,7 +86,7 @@ func (s *Stream) forGroup(ctx context.Context, group string, kind transport.Kind
 }
 
 // forEach sends a request for every partition, and returns the replies or the first error.
-func (s *Stream) forEach(ctx context.Context, request func(*partition) transport.Request) ([]wire.Value, error) {
+func (s *Stream) forEach(ctx context.Context, request func(*partition) transport.Request) ([]*lua.Reply, error) {
 	if err := s.checkSettings(ctx); err != nil {
 		return nil, err
 	}
@@ -95,12 +94,12 @@ func (s *Stream) forEach(ctx context.Context, request func(*partition) transport
 	for i, p := range s.partitions {
 		requests[i] = request(p)
 	}
-	replies := make([]wire.Value, len(requests))
+	replies := make([]*lua.Reply, len(requests))
 	for i, result := range s.h.DoAll(ctx, requests) {
 		if result.Err != nil {
 			return nil, explain(result.Err)
 		}
-		replies[i] = result.Reply
+		replies[i] = lua.Read(result.Reply, nil)
 	}
 	return replies, nil
 }

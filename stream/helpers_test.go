@@ -3,6 +3,7 @@ package stream_test
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ import (
 
 func TestMain(m *testing.M) {
 	proc.RunChild(proc.Roles{"worker": childWorker})
+	// Most of these tests wait for heartbeats. The command line, which follows, still wins.
+	os.Args = slices.Insert(os.Args, 1, "-test.parallel=16")
 	redistest.Main(m)
 }
 

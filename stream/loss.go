@@ -31,7 +31,7 @@ func (l loss) err() error {
 }
 
 // reportLosses tells of each notice and only then removes it, so that none goes unheard.
-func (f *feed) reportLosses(ctx context.Context, notices []string) {
+func (pc *partitionConsumer) reportLosses(ctx context.Context, notices []string) {
 	if len(notices) == 0 {
 		return
 	}
@@ -41,9 +41,9 @@ func (f *feed) reportLosses(ctx context.Context, notices []string) {
 		if losses[kind].repaired {
 			level, action = slog.LevelWarn, "repaired"
 		}
-		f.s.report(level, action, losses[kind].err(), slog.Int("partition", f.partition.index))
+		pc.s.report(level, action, losses[kind].err(), slog.Int("partition", pc.partition.index))
 	}
-	meta := f.partition.meta()
+	meta := pc.partition.meta()
 	// If this fails, the next heartbeat brings them again.
-	_, _ = f.s.stream.h.Do(ctx, transport.Command(transport.Once, meta, append([]string{"HDEL", meta}, notices...)...))
+	_, _ = pc.s.stream.h.Do(ctx, transport.Command(transport.Once, meta, append([]string{"HDEL", meta}, notices...)...).Urgent())
 }

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/codec"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 const (
@@ -103,10 +103,10 @@ type entry struct {
 
 // decode reads an entry's values. One without an ID of its own is named after its
 // place, as dead.lua also does.
-func (p *partition) decode(entryID string, values []wire.Value) entry {
+func (p *partition) decode(entryID string, values *lua.Reply) entry {
 	e := entry{entryID: entryID}
-	for i := 0; i+1 < len(values); i += 2 {
-		if name, value := values[i].Text, values[i+1].Text; name == fieldPacked {
+	for values.Len() > 0 {
+		if name, value := values.Text(), values.Text(); name == fieldPacked {
 			e.unpack(value)
 		} else {
 			e.set(name, value)

@@ -9,7 +9,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
-	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // ErrNoStream means that Redis holds no stream of that name.
@@ -42,28 +42,24 @@ func Open(ctx context.Context, c *redrally.Client, cfg Config) (_ *Stream, err e
 func (s *Stream) storedPartitions(ctx context.Context) (count int, err error) {
 	ctx, span := s.h.Begin(ctx, "open")
 	defer span.Finish(&err)
-	if key := s.cfg.RedisKey; key != "" {
-		found, err := s.h.Do(ctx, transport.Command(transport.Repeatable, key, "EXISTS", key))
-		if err == nil && found.Int == 0 {
-			err = ErrNoStream
+	first := s.partitions[0]
+	if s.cfg.RedisKey == "" {
+		r := lua.Read(s.h.Do(ctx, transport.Command(transport.Repeatable, first.meta(), "HGET", first.meta(), "partitions")))
+		if !r.Nil() {
+			stored := r.Text()
+			if count, err = strconv.Atoi(stored); err != nil || count < 1 || count > maxPartitions {
+				return 0, cmp.Or(r.Err(), errs.Unreadablef("the stored number of partitions is %.40q", stored))
+			}
+			return count, nil
 		}
-		return 1, err
 	}
-	meta := s.h.Keys.Key(keys.StreamMeta, s.cfg.Name, s.partitions[0].tag)
-	stored, err := s.h.Do(ctx, transport.Command(transport.Repeatable, meta, "HGET", meta, "partitions"))
+	r := lua.Read(s.h.Do(ctx, transport.Command(transport.Repeatable, first.entries(), "EXISTS", first.entries())))
 	switch {
-	case err != nil:
-		return 0, err
-	case stored.IsNil():
-		entries := s.partitions[0].keys[0]
-		found, err := s.h.Do(ctx, transport.Command(transport.Repeatable, entries, "EXISTS", entries))
-		if found.Int > 0 {
-			return 0, errs.DataLostf("the number of partitions was lost; it is stored again when the stream is next used")
-		}
-		return 0, cmp.Or(err, ErrNoStream)
+	case !r.Flag():
+		return 0, cmp.Or(r.Err(), ErrNoStream)
+	case s.cfg.RedisKey == "":
+		return 0, errs.DataLostf("the number of partitions was lost; it is stored again when the stream is next used")
+	default:
+		return 1, nil
 	}
-	if count, err = strconv.Atoi(stored.Text); err != nil || count < 1 || count > maxPartitions {
-		return 0, errs.Unreadablef("the stored number of partitions is %.40q", stored.Text)
-	}
-	return count, nil
 }

@@ -74,6 +74,7 @@ func TestALateFetchTakesNothing(t *testing.T) {
 		next := proxy.HoldRequest(faultproxy.Script("exchange.lua"))
 		v.reply(nil)
 		next.Wait(t)
+		defer next.LetGo()
 		publish(t, direct, "A1", "A2")
 		late.Release(t)
 		assert.EqualValues(t, 2, stats(t, direct).Lag)
@@ -126,6 +127,7 @@ func TestAnOrderedWorkerHoldsBackNoMoreThanMaxHeld(t *testing.T) {
 }
 
 func TestPartitionsAreRebalancedAsWorkersComeAndGo(t *testing.T) {
+	redistest.Slow(t)
 	run(t, trio, func(t *testing.T, env *redistest.Env) {
 		s := open(t, env.Client(t), stream.Config{Partitions: 4})
 		awaitShares := func(workers, each int) {

@@ -18,7 +18,7 @@ const (
 	failed                  // retried, for an attempt
 	postponed               // retried after an outage, for nothing
 	interrupted             // cut short by the worker, and retried at once for nothing
-	buried
+	deadLettered
 )
 
 // String returns the Observer's status.
@@ -30,23 +30,22 @@ func (k outcomeKind) String() string {
 // one outcome serves them all.
 type outcome struct {
 	kind   outcomeKind
-	err    error
 	record record        // from now on, unless it was interrupted
 	delay  time.Duration // before the retry
 	reason string        // for the dead letter
 }
 
-// judge decides what a handler's error means.
-func (s *session) judge(c *call, err error) outcome {
+// outcomeOf decides what a handler's error means.
+func (s *session) outcomeOf(c *call, err error) outcome {
 	if err == nil {
 		return outcome{kind: succeeded}
 	}
 	if c.ctx.Err() != nil {
-		return outcome{kind: interrupted, err: err}
+		return outcome{kind: interrupted}
 	}
 	v, before := run.Judge(err), c.record
 	policy := run.Backoff{Min: s.cfg.MinBackoff, Max: s.cfg.MaxBackoff}
-	result := outcome{kind: failed, err: err, record: record{attempts: before.attempts + 1, stored: true}}
+	result := outcome{kind: failed, record: record{attempts: before.attempts + 1, stored: true}}
 	switch {
 	case v.Kind == run.Wait:
 		result.kind = postponed
@@ -55,7 +54,7 @@ func (s *session) judge(c *call, err error) outcome {
 	case v.Kind == run.Retry && result.record.attempts < s.cfg.MaxAttempts:
 		result.delay = policy.Delay(result.record.attempts)
 	case len(c.tasks) == 1:
-		result.kind, result.reason = buried, err.Error()
+		result.kind, result.reason = deadLettered, err.Error()
 		if len(result.reason) > maxReasonBytes {
 			result.reason = strings.ToValidUTF8(result.reason[:maxReasonBytes], "")
 		}
@@ -68,28 +67,28 @@ func (s *session) judge(c *call, err error) outcome {
 	return result
 }
 
-// settle has a task's outcome reported to Redis.
-func (s *session) settle(t *task, result outcome) {
+// reportOutcome has a task's outcome reported to Redis.
+func (s *session) reportOutcome(t *task, result outcome) {
 	t.call = nil
 	if t.dropped {
 		s.move(t, settled)
 		s.releaseKey(t)
-		if result.kind == succeeded && t.term == t.feed.term {
-			t.feed.report(report{task: t, verb: verbFinish})
+		if result.kind == succeeded && t.term == t.consumer.term {
+			t.consumer.report(report{task: t, verb: verbFinish})
 		}
 		return
 	}
 	s.move(t, reporting)
 	switch result.kind {
 	case succeeded:
-		t.feed.report(report{task: t, verb: verbFinish})
+		t.consumer.report(report{task: t, verb: verbFinish})
 		s.releaseKey(t)
-	case buried:
-		t.feed.report(report{task: t, verb: verbBury, state: strconv.Itoa(result.record.attempts), detail: result.reason})
+	case deadLettered:
+		t.consumer.report(report{task: t, verb: verbDead, state: strconv.Itoa(result.record.attempts), detail: result.reason})
 		s.releaseKey(t)
 	case interrupted:
-		t.feed.retry(t, t.record, 0)
+		t.consumer.retry(t, t.record, 0)
 	case failed, postponed:
-		t.feed.retry(t, result.record, result.delay)
+		t.consumer.retry(t, result.record, result.delay)
 	}
 }

@@ -67,6 +67,8 @@ func (m *model) handle(_ context.Context, d stream.Delivery) error {
 
 // No worker dies here, so lost replies and rebalancing may not even repeat a message.
 func TestRacingWorkersWithLostRepliesMatchTheModel(t *testing.T) {
+	redistest.Slow(t)
+	t.Parallel()
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {

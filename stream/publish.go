@@ -10,6 +10,7 @@ import (
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/codec"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
@@ -19,7 +20,10 @@ const (
 	maxBatchMessages  = 1000
 	maxBatchBytes     = 16 << 20
 	maxMergedMessages = 256
-	maxDelay          = 100 * 365 * 24 * time.Hour
+	// maxMessageArgs leaves room for a run's shared arguments under the 3,999 that
+	// ElastiCache Serverless takes.
+	maxMessageArgs = 3900
+	maxDelay       = 100 * 365 * 24 * time.Hour
 )
 
 // Publish adds a message and returns its ID: m.ID, or one made for it.
@@ -65,13 +69,14 @@ func (s *Stream) publish(ctx context.Context, m Message, due timing) (id string,
 	if err := s.checkSettings(ctx); err != nil {
 		return "", err
 	}
-	added, err := s.h.Do(ctx, s.publishRequest([]outgoing{out}, due))
-	if err != nil {
+	r := lua.Read(s.h.Do(ctx, s.publishRequest([]outgoing{out}, due)))
+	added := r.Flag()
+	if err = r.Err(); err != nil {
 		err = s.explainPublish(err)
 		span.Status = publishStatus(err)
 		return "", err
 	}
-	if added.Int == 0 {
+	if !added {
 		span.Status = "duplicate"
 	}
 	return out.ID, nil
@@ -100,9 +105,10 @@ func (s *Stream) PublishBatch(ctx context.Context, messages []Message) (ids []st
 	}
 	wouldDouble := false // a repeat of the call would add something twice
 	for i, result := range s.h.DoAll(ctx, requests) {
-		if result.Err != nil {
-			if err == nil || errors.Is(result.Err, errs.ErrOutcomeUnknown) {
-				err = s.explainPublish(result.Err)
+		r := lua.Read(result.Reply, result.Err)
+		if r.Int(); r.Err() != nil {
+			if err == nil || errors.Is(r.Err(), errs.ErrOutcomeUnknown) {
+				err = s.explainPublish(r.Err())
 			}
 			continue
 		}
@@ -178,13 +184,18 @@ func (s *Stream) split(ctx context.Context, messages []Message) ([][]outgoing, e
 
 // publishRequest adds messages that all belong to one partition.
 func (s *Stream) publishRequest(messages []outgoing, due timing) transport.Request {
-	const usualArgs = 7 // for a message without Fields
+	const usualArgs = 7  // for a message without Fields
+	const packedArgs = 3 // its mark, its size and its values
 	p := s.partitionOf(messages[0].Message)
 	args := append(make([]string, 0, 2+usualArgs*len(messages)), strconv.Itoa(len(messages)), due.text)
 	var marks []string
-	for _, m := range messages {
+	for i, m := range messages {
 		head := len(args)
 		args = m.appendTo(append(args, ""))
+		// Unpacking costs Redis time, so it is only for those that would not fit otherwise.
+		if len(args)+len(marks)+packedArgs*(len(messages)-i) > maxMessageArgs {
+			args = append(args[:head+1], pack(args[head+1:]))
+		}
 		size := len(args) - head - 1
 		if m.dedup {
 			marks, size = append(marks, p.seen.Key(m.ID)), -size
@@ -196,6 +207,14 @@ func (s *Stream) publishRequest(messages []outgoing, due timing) transport.Reque
 		publisher = p.publishRepeatable
 	}
 	return publisher.Call(len(messages), marks, args...).Replicated(s.cfg.WaitReplicas, p.meta())
+}
+
+func pack(values []string) string {
+	var packed codec.FieldWriter
+	for _, value := range values {
+		packed.Text(value)
+	}
+	return packed.String()
 }
 
 func (s *Stream) explainPublish(err error) error {

@@ -135,14 +135,23 @@ func TestTraceContextTravelsInFields(t *testing.T) {
 				return context.WithValue(ctx, traceKey{}, fields["traceparent"])
 			},
 		})), stream.Config{})
-		publish(t, s, "a")
-		traces := make(chan string, 1)
-		start(t, s, stream.WorkerConfig{}, func(ctx context.Context, _ stream.Delivery) error {
+		publish(t, s, "a", "b")
+		traces := make(chan string, 3)
+		note := func(ctx context.Context) error {
 			trace, _ := ctx.Value(traceKey{}).(string)
 			traces <- trace
 			return nil
+		}
+		start(t, s, stream.WorkerConfig{}, func(ctx context.Context, _ stream.Delivery) error { return note(ctx) })
+		startWith(t, s, stream.WorkerConfig{Group: "batches"}, func(ctx context.Context, w *stream.Worker) error {
+			return w.RunBatch(ctx, func(ctx context.Context, batch []stream.Delivery) error {
+				assert.Len(t, batch, 2)
+				return note(ctx)
+			})
 		})
-		assert.Equal(t, "00-ab", redistest.Receive(t, traces))
+		for range cap(traces) {
+			assert.Equal(t, "00-ab", redistest.Receive(t, traces))
+		}
 	})
 }
 

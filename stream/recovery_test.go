@@ -71,6 +71,7 @@ func TestADeadConsumerIsRemovedOnlyOnceItsEntriesAreHandled(t *testing.T) {
 }
 
 func TestHeartbeatsKeepEntriesAndALostOneCancelsItsHandler(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		s, in, key := open(t, env.Client(t), stream.Config{}), newInbox(), entriesKey(env)
 		publish(t, s, "running", "prefetched")
@@ -136,6 +137,7 @@ func TestATrimmedPendingEntryIsReportedOnceAndNotHandled(t *testing.T) {
 }
 
 func TestACutOffWorkerCancelsItsHandlerAndOutlivesTheOutage(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
 		s, in := open(t, client, stream.Config{}), newInbox()

@@ -6,6 +6,9 @@ import (
 	"github.com/redrally/redrally/internal/kit/lua"
 )
 
+// scriptBytes is the size of messages at which a script stops; see bytes.lua.
+const scriptBytes = 1 << 20
+
 //go:embed scripts/*.lua
 var scripts embed.FS
 
@@ -13,7 +16,9 @@ var (
 	settingsScript   = lua.MustLoad(scripts, "scripts/settings.lua")
 	publishScript    = lua.MustLoad(scripts, "scripts/publish.lua")
 	exchangeScript   = lua.MustLoad(scripts, "scripts/exchange.lua")
-	tidyScript       = lua.MustLoad(scripts, "scripts/tidy.lua")
+	renewScript      = lua.MustLoad(scripts, "scripts/renew.lua")
+	deadPageScript   = lua.MustLoad(scripts, "scripts/dead_page.lua")
+	removeIdleScript = lua.MustLoad(scripts, "scripts/remove_idle.lua")
 	trimScript       = lua.MustLoad(scripts, "scripts/trim.lua")
 	statsScript      = lua.MustLoad(scripts, "scripts/stats.lua")
 	createScript     = lua.MustLoad(scripts, "scripts/create.lua")

@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"context"
+	"net"
 	"strconv"
 	"sync"
 	"testing"
@@ -18,6 +19,7 @@ import (
 )
 
 func TestDrainingAFullServerMakesRoomToPublishAgain(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		ctx, s := t.Context(), open(t, env.Client(t), stream.Config{Partitions: 2})
@@ -64,6 +66,7 @@ func TestDrainingAFullServerMakesRoomToPublishAgain(t *testing.T) {
 
 // One worker waits in XREAD and the other on the subscription when the slot starts to move.
 func TestASlotThatMovesUnderLoadLosesAndDoublesNothing(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redisproc.Require(t)
 	cluster, err := redisproc.StartCluster()
@@ -142,6 +145,7 @@ func insist(t *testing.T, s *stream.Stream, ids []string, tried func()) {
 }
 
 func TestARestartWithAOFAndAScriptFlushLoseNothing(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		var events journal
@@ -168,4 +172,22 @@ func TestARestartWithAOFAndAScriptFlushLoseNothing(t *testing.T) {
 		assert.Len(t, deadLetters(t, s), 1)
 		assert.Empty(t, events.distinct())
 	}, "--appendonly", "yes", "--appendfsync", "always")
+}
+
+// The transport finds the new primary by this error, so no script may hide it.
+func TestADemotedPrimarysRefusalReachesTheTransport(t *testing.T) {
+	t.Parallel()
+	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
+		ctx, s := t.Context(), open(t, env.Client(t, redistest.Timeout(time.Second)), stream.Config{})
+		require.NoError(t, s.CreateGroup(ctx, group, time.Time{}))
+		host, port, err := net.SplitHostPort(server.Addr)
+		require.NoError(t, err)
+		require.NoError(t, env.Admin.Do(ctx, "REPLICAOF", host, port).Err())
+
+		_, err = s.Publish(ctx, stream.Message{})
+		for _, err := range []error{err, s.CreateGroup(ctx, "other", time.Time{}), s.Rewind(ctx, group, time.Time{})} {
+			require.ErrorIs(t, err, redrally.ErrUnavailable)
+			require.ErrorContains(t, err, ": READONLY")
+		}
+	})
 }

@@ -10,15 +10,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/pubsub"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
 	longestTick = time.Second
-	// cancelPatience is how long a stopping worker waits for cancelled handlers.
-	cancelPatience = 2 * time.Second
+	// cancelWait is how long a stopping worker waits for cancelled handlers.
+	cancelWait = 2 * time.Second
 )
 
 var errStopped = errors.New("the worker is stopping")
@@ -29,27 +29,28 @@ type stage uint8
 const (
 	working  stage = iota
 	draining       // nothing more is fetched or started
-	leaving        // handlers are done with, and feeds hand back the rest
+	leaving        // handlers are done with, and consumers hand back the rest
 )
 
-// session is one call of Run. It has a feed for each partition, which alone talks
-// to Redis about that partition, and a pool of slots that run what the feeds bring.
+// session is one call of Run. It has a partitionConsumer for each partition, which alone talks
+// to Redis about that partition, and a pool of slots that run what the consumers bring.
 type session struct {
 	*Worker
-	name      string // as a consumer
-	handle    func(context.Context, []*task) error
-	batchSize int
-	tick      time.Duration   // between heartbeats
-	detached  context.Context //nolint:containedctx // Run's values, for handlers that outlive its end
-	log       *slog.Logger
-	feeds     []*feed
-	quiet     chan struct{} // signalled when a stopping session's last call ends
-	caughtUp  chan string   // see waitAfter
+	name       string // as a consumer
+	handle     func(context.Context, []*task) error
+	batchSize  int
+	tick       time.Duration   // between heartbeats
+	detached   context.Context //nolint:containedctx // Run's values, for handlers that outlive its end
+	log        *slog.Logger
+	consumers  []*partitionConsumer
+	callsEnded run.Signal    // raised when a stopping session's last call ends
+	leaving    chan struct{} // closed at that stage
+	caughtUp   chan string   // see waitAfter
 
-	mu    sync.Mutex // guards what follows, and the state of every feed and task
+	mu    sync.Mutex // guards what follows, and the state of every consumer and task
 	stage stage
 	queue
-	room
+	prefetchBudget
 	calls    map[*call]struct{} // running, and not stuck
 	stuck    int
 	isolated *task // see isolating
@@ -59,17 +60,18 @@ func (w *Worker) run(ctx context.Context, batchSize int, handle func(context.Con
 	h := w.stream.h
 	s := &session{
 		Worker: w, name: consumerName(), handle: handle, batchSize: batchSize,
-		tick:     min(w.cfg.ClaimAfter/4, longestTick),
-		detached: context.WithoutCancel(ctx),
-		log:      h.Logger().With("group", w.cfg.Group),
-		quiet:    make(chan struct{}, 1),
-		caughtUp: make(chan string, 1),
-		queue:    queue{lines: map[string][]*task{}},
-		room:     room{ahead: w.cfg.Prefetch},
-		calls:    map[*call]struct{}{},
+		tick:           min(w.cfg.ClaimAfter/4, longestTick),
+		detached:       run.Background(context.WithoutCancel(ctx)),
+		log:            h.Logger().With("group", w.cfg.Group),
+		callsEnded:     run.NewSignal(),
+		leaving:        make(chan struct{}),
+		caughtUp:       make(chan string, 1),
+		queue:          queue{byKey: map[string][]*task{}},
+		prefetchBudget: prefetchBudget{prefetch: w.cfg.Prefetch},
+		calls:          map[*call]struct{}{},
 	}
 	for _, p := range w.stream.partitions {
-		s.feeds = append(s.feeds, s.newFeed(p))
+		s.consumers = append(s.consumers, s.newPartitionConsumer(p))
 	}
 	// Closing the client waits for background work, and so for the handing back.
 	done := make(chan struct{})
@@ -88,31 +90,30 @@ func consumerName() string {
 
 func (s *session) run(ctx context.Context) error {
 	h := s.stream.h
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := h.WhileOpen(ctx)
 	defer stop()
-	defer context.AfterFunc(h.Life(), stop)()
 	// Heartbeats must go on through the grace period.
-	feeding, abort := context.WithCancel(s.detached)
+	exchanging, abort := context.WithCancel(s.detached)
 	defer abort()
 
-	var feeds, helpers sync.WaitGroup
-	failures := make([]error, len(s.feeds))
-	for i, f := range s.feeds {
-		feeds.Go(func() {
-			if failures[i] = f.run(feeding); failures[i] != nil {
+	var consumers, helpers sync.WaitGroup
+	failures := make([]error, len(s.consumers))
+	for i, pc := range s.consumers {
+		consumers.Go(func() {
+			if failures[i] = pc.run(exchanging); failures[i] != nil {
 				stop()
 			}
 		})
 	}
 	helpers.Go(func() { s.listen(ctx) })
-	helpers.Go(func() { s.keepHouse(ctx) })
-	helpers.Go(func() { s.watchHandlers(feeding) })
+	helpers.Go(func() { every(ctx, min(maintainEvery, s.cfg.ClaimAfter), s.maintain) })
+	helpers.Go(func() { every(exchanging, s.tick, s.watchHandlers) })
 
 	<-ctx.Done()
 	unfinished := s.drain()
 	// One round trip may be under way, and handing back needs another.
 	defer time.AfterFunc(2*h.Timeout(), abort).Stop()
-	feeds.Wait()
+	consumers.Wait()
 	abort()
 	helpers.Wait()
 
@@ -122,9 +123,18 @@ func (s *session) run(ctx context.Context) error {
 	return errors.Join(cmp.Or(failures...), unfinished)
 }
 
+// every calls work after each interval, until ctx ends.
+func every(ctx context.Context, interval time.Duration, work func(context.Context)) {
+	_ = run.Loop{First: interval}.Run(ctx, func(ctx context.Context) (time.Duration, error) {
+		work(ctx)
+		return interval, nil
+	})
+}
+
 // drain waits for the handlers, cancels those that take too long, and then lets the
-// feeds leave.
+// consumers leave.
 func (s *session) drain() error {
+	defer close(s.leaving)
 	s.advance(draining)
 	if !s.awaitCalls(s.stream.h.Life().Done(), s.cfg.GracePeriod) {
 		s.mu.Lock()
@@ -132,7 +142,7 @@ func (s *session) drain() error {
 			c.cancel(errStopped)
 		}
 		s.mu.Unlock()
-		s.awaitCalls(nil, min(cancelPatience, s.stream.h.Timeout()))
+		s.awaitCalls(nil, min(cancelWait, s.stream.h.Timeout()))
 	}
 	if running := s.advance(leaving); running > 0 {
 		return fmt.Errorf("%d handlers are still running, though their contexts have ended", running)
@@ -145,13 +155,13 @@ func (s *session) advance(to stage) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stage = to
-	s.signalFeeds()
+	s.signalConsumers()
 	return len(s.calls) + s.stuck
 }
 
-func (s *session) signalFeeds() {
-	for _, f := range s.feeds {
-		pubsub.Signal(f.wake)
+func (s *session) signalConsumers() {
+	for _, pc := range s.consumers {
+		pc.wake.Raise()
 	}
 }
 
@@ -166,7 +176,7 @@ func (s *session) awaitCalls(cutShort <-chan struct{}, limit time.Duration) bool
 			return true
 		}
 		select {
-		case <-s.quiet:
+		case <-s.callsEnded:
 		case <-timeout:
 			return false
 		case <-cutShort:

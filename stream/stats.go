@@ -6,6 +6,7 @@ import (
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // Stats describes a stream, over all its partitions.
@@ -52,28 +53,31 @@ func (s *Stream) stats(ctx context.Context) (Stats, error) {
 	var countDead []transport.Request
 	var counted []string // the group of each
 	for i, reply := range replies {
-		stats.Length += reply.At(0).Int
-		stats.Delayed += reply.At(1).Int
-		for _, row := range reply.At(2).Items {
-			name := row.At(0).Text
+		r := reply.List()
+		stats.Length += r.Int()
+		stats.Delayed += r.Int()
+		for row := range r.Rows() {
+			name := row.Text()
 			group := stats.Groups[name]
-			group.Lag += row.At(1).Int
-			group.Pending += row.At(2).Int
-			group.OldestAge = max(group.OldestAge, time.Duration(row.At(3).Int)*time.Millisecond)
-			group.Consumers = max(group.Consumers, int(row.At(4).Int))
+			group.Lag += row.Int()
+			group.Pending += row.Int()
+			group.OldestAge = max(group.OldestAge, time.Duration(row.Int())*time.Millisecond)
+			group.Consumers = max(group.Consumers, int(row.Int()))
 			stats.Groups[name] = group
 
 			dead := s.groupKey(keys.StreamDead, s.partitions[i], name)
 			countDead = append(countDead, transport.Command(transport.Repeatable, dead, "XLEN", dead))
 			counted = append(counted, name)
 		}
+		if err := r.Err(); err != nil {
+			return Stats{}, err
+		}
 	}
 	for i, result := range s.h.DoAll(ctx, countDead) {
-		if result.Err != nil {
-			return Stats{}, result.Err
+		r, group := lua.Read(result.Reply, result.Err), stats.Groups[counted[i]]
+		if group.DeadLetters += r.Int(); r.Err() != nil {
+			return Stats{}, r.Err()
 		}
-		group := stats.Groups[counted[i]]
-		group.DeadLetters += result.Reply.Int
 		stats.Groups[counted[i]] = group
 	}
 	return stats, nil

@@ -97,6 +97,8 @@ type Stream struct {
 	channel    string
 	partitions []*partition
 	checked    atomic.Bool // the stored settings agree with cfg
+
+	deadPageSize transport.ReplySize
 }
 
 // New returns a handle to a stream, which Redis makes on first use. It does no I/O.

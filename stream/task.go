@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// record is what a group remembers of an entry that has failed; see records.lua.
+// record is what a group remembers of an entry that has failed; see worker.lua.
 type record struct {
 	attempts int // used up
 	crashes  int // since the handler last returned
@@ -38,10 +38,10 @@ func (r record) text(running int) string {
 	return fmt.Sprintf("%d %d %d %d", r.attempts, r.crashes, r.outages, running)
 }
 
-// suspect reports whether the entry must run alone, so that another crash proves
-// its guilt. A single crash is too common a thing to hold up a worker for, unless
+// mustRunAlone reports whether the entry must run alone, so that another crash can only be
+// its own doing. A single crash is too common a thing to hold up a worker for, unless
 // the next would be the last.
-func (r record) suspect(maxAttempts int) bool {
+func (r record) mustRunAlone(maxAttempts int) bool {
 	return r.crashes > 1 || r.crashes == 1 && r.attempts+1 >= maxAttempts
 }
 
@@ -59,10 +59,11 @@ const (
 // task is an entry that a session holds.
 type task struct {
 	entry
-	record  record
-	feed    *feed
-	term    string // in which it was fetched
-	fetched time.Time
+	bytes    int // the message's size, before a handler could change it
+	record   record
+	consumer *partitionConsumer
+	term     string // in which it was fetched
+	fetched  time.Time
 
 	phase   phase
 	call    *call // while it is running
@@ -78,13 +79,13 @@ func (t *task) delivery() Delivery {
 type queue struct {
 	runnable []*task
 	active   int // tasks that are ready or running
-	// lines holds each key's unfinished tasks, oldest first, in an ordered group.
-	// Only the first of a line is ever ready or running.
-	lines map[string][]*task
+	// byKey holds each key's unfinished tasks, oldest first, in an ordered group.
+	// Only the first of a key is ever ready or running.
+	byKey map[string][]*task
 }
 
 // move changes a task's phase and keeps the counts. To take a task out of the ready
-// phase other than by pop, call sweep afterwards.
+// phase other than by pop, call removeDropped afterwards.
 func (q *queue) move(t *task, to phase) {
 	q.count(t, -1)
 	t.phase = to
@@ -97,19 +98,19 @@ func (q *queue) move(t *task, to phase) {
 func (q *queue) count(t *task, change int) {
 	switch t.phase {
 	case heldBack:
-		t.feed.heldBack += change
+		t.consumer.heldBack += change
 	case ready:
 		q.active += change
 	case running:
 		q.active += change
-		t.feed.running += change
+		t.consumer.running += change
 	case settled, reporting:
 	}
 }
 
 func (q *queue) add(t *task, ordered bool) {
 	if ordered && t.Key != "" {
-		q.lines[t.Key] = append(q.lines[t.Key], t)
+		q.byKey[t.Key] = append(q.byKey[t.Key], t)
 	}
 	q.move(t, heldBack)
 	q.offer(t)
@@ -117,7 +118,7 @@ func (q *queue) add(t *task, ordered bool) {
 
 // offer makes a held-back task ready if nothing stands in its way.
 func (q *queue) offer(t *task) {
-	if line := q.lines[t.Key]; t.phase == heldBack && !t.waiting && (len(line) == 0 || line[0] == t) {
+	if keyQueue := q.byKey[t.Key]; t.phase == heldBack && !t.waiting && (len(keyQueue) == 0 || keyQueue[0] == t) {
 		q.move(t, ready)
 	}
 }
@@ -130,28 +131,28 @@ func (q *queue) pop() *task {
 	return t
 }
 
-// releaseKey lets the task behind t go on, if t is the first of its line.
+// releaseKey lets the task behind t go on, if t is the first of its key.
 func (q *queue) releaseKey(t *task) {
-	if line := q.lines[t.Key]; len(line) > 0 && line[0] == t {
-		line[0] = nil
-		q.setLine(t.Key, line[1:])
+	if keyQueue := q.byKey[t.Key]; len(keyQueue) > 0 && keyQueue[0] == t {
+		keyQueue[0] = nil
+		q.setKeyQueue(t.Key, keyQueue[1:])
 	}
 }
 
-func (q *queue) setLine(key string, line []*task) {
-	if len(line) == 0 {
-		delete(q.lines, key)
+func (q *queue) setKeyQueue(key string, keyQueue []*task) {
+	if len(keyQueue) == 0 {
+		delete(q.byKey, key)
 		return
 	}
-	q.lines[key] = line
-	q.offer(line[0])
+	q.byKey[key] = keyQueue
+	q.offer(keyQueue[0])
 }
 
-// sweep clears away the tasks that were dropped or handed back. One whose handler
+// removeDropped clears away the tasks that were dropped or handed back. One whose handler
 // is still running keeps its key until it returns.
-func (q *queue) sweep() {
+func (q *queue) removeDropped() {
 	q.runnable = slices.DeleteFunc(q.runnable, func(t *task) bool { return t.phase != ready })
-	for key, line := range q.lines {
-		q.setLine(key, slices.DeleteFunc(line, func(t *task) bool { return t.dropped && t.phase != running }))
+	for key, keyQueue := range q.byKey {
+		q.setKeyQueue(key, slices.DeleteFunc(keyQueue, func(t *task) bool { return t.dropped && t.phase != running }))
 	}
 }

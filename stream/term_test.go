@@ -90,13 +90,14 @@ func TestAnOldEntrysSuccessDoesNotFinishANewOneInItsPlace(t *testing.T) {
 }
 
 func TestAFormerOwnersSuccessesLeaveNoGapInAKeysRepeats(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		now := time.Now()
 		env.SetTime(now)
 		client, proxy := env.FaultyClient(t)
 		direct, first, second := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
 		publish(t, direct, "A1", "A2", "A3")
-		start(t, open(t, client, stream.Config{}), stream.WorkerConfig{Ordered: true, ClaimAfter: 5 * time.Second}, first.handle)
+		start(t, open(t, client, stream.Config{}), stream.WorkerConfig{Ordered: true, ClaimAfter: 2 * time.Second}, first.handle)
 		v := first.expect(t, "A1", 1)
 		proxy.Refuse()
 		v.reply(stream.Permanent(errBoom))
@@ -116,6 +117,7 @@ func TestAFormerOwnersSuccessesLeaveNoGapInAKeysRepeats(t *testing.T) {
 }
 
 func TestARewindDoesNotHandOverAPartitionWhileItsHandlerRuns(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		s, first, second := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
 		cfg := stream.WorkerConfig{Ordered: true, GracePeriod: time.Hour}
@@ -138,13 +140,14 @@ func TestARewindDoesNotHandOverAPartitionWhileItsHandlerRuns(t *testing.T) {
 }
 
 func TestAWorkerThatWasCutOffReportsEverythingBeforeItReadsAgain(t *testing.T) {
+	redistest.Slow(t)
 	run(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		const count = 300 // more dead letters than one exchange carries
 		client, proxy := env.FaultyClient(t)
 		direct, in := open(t, env.Client(t), stream.Config{}), newInbox()
 		_, err := direct.PublishBatch(t.Context(), make([]stream.Message, count+1))
 		require.NoError(t, err)
-		cfg := stream.WorkerConfig{Ordered: true, Concurrency: count + 1, ClaimAfter: 5 * time.Second}
+		cfg := stream.WorkerConfig{Ordered: true, Concurrency: count + 1, ClaimAfter: 2 * time.Second}
 		start(t, open(t, client, stream.Config{}), cfg, in.handle)
 		visits := make([]*visit, count+1)
 		for i := range visits {

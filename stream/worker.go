@@ -154,6 +154,9 @@ func (w *Worker) Run(ctx context.Context, handle func(context.Context, Delivery)
 //
 // The handler's error applies to the whole batch. A message that has failed is then
 // retried in a batch of its own, and only there can it become a dead letter.
+//
+// The handler's context continues the trace of the batch's first message that has
+// Fields. Each message's own trace context is in its Fields.
 func (w *Worker) RunBatch(ctx context.Context, handle func(context.Context, []Delivery) error) error {
 	if handle == nil {
 		return w.stream.h.Wrap(errs.Invalidf("the handler is nil"))

@@ -3,6 +3,7 @@ package stream_test
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"runtime"
 	"testing"
 	"time"
@@ -18,14 +19,16 @@ import (
 func TestFailuresAreRetriedAndThenKeptAsDeadLetters(t *testing.T) {
 	run(t, redistest.All, func(t *testing.T, env *redistest.Env) {
 		s := open(t, env.Client(t), stream.Config{})
-		publish(t, s, "error", "panic", "exit", "permanent", "second")
-		cfg := stream.WorkerConfig{MaxAttempts: 3, MaxBackoff: time.Millisecond}
+		publish(t, s, "error", "panic", "exit", "nil", "permanent", "second")
+		cfg := stream.WorkerConfig{Concurrency: 1, MaxAttempts: 3, MaxBackoff: time.Millisecond}
 		start(t, s, cfg, func(_ context.Context, d stream.Delivery) error {
 			switch {
 			case d.ID == "panic":
 				panic("oh no")
 			case d.ID == "exit":
 				runtime.Goexit()
+			case d.ID == "nil":
+				return (*url.Error)(nil)
 			case d.ID == "permanent":
 				return stream.Permanent(errBoom)
 			case d.ID == "second" && d.Attempt == 2:
@@ -38,10 +41,10 @@ func TestFailuresAreRetriedAndThenKeptAsDeadLetters(t *testing.T) {
 		for _, letter := range deadLetters(t, s) {
 			attempts[letter.ID], reasons[letter.ID] = letter.Attempts, letter.Error
 		}
-		assert.Equal(t, map[string]int{"error": 3, "panic": 3, "exit": 3, "permanent": 1}, attempts)
+		assert.Equal(t, map[string]int{"error": 3, "panic": 3, "exit": 3, "nil": 3, "permanent": 1}, attempts)
 		assert.Equal(t, "attempt 3", reasons["error"])
 		assert.Regexp(t, `(?s)oh no.*worker_test\.go`, reasons["panic"])
-		assert.EqualValues(t, 4, stats(t, s).DeadLetters)
+		assert.EqualValues(t, 5, stats(t, s).DeadLetters)
 		env.AssertKeysDeclared(t)
 	})
 }
@@ -62,7 +65,7 @@ func TestABackoffLongerThanClaimAfterIsKeptAndOtherGroupsDoNotSeeTheRetry(t *tes
 		// This worker would claim x at once if it were pending.
 		stop = start(t, s, stream.WorkerConfig{ClaimAfter: 10 * time.Millisecond}, a.handle)
 		env.SetTime(now.Add(time.Hour - time.Millisecond))
-		time.Sleep(100 * time.Millisecond)
+		awaitExchanges(t, env, 1)
 		require.NoError(t, stop())
 		require.Empty(t, a)
 		_, err := s.Trim(t.Context())
@@ -82,7 +85,7 @@ func TestAnHourOfOutageUsesNoAttempts(t *testing.T) {
 		env.SetTime(now)
 		s, in := open(t, env.Client(t), stream.Config{}), newInbox()
 		publish(t, s, "x")
-		outages := []error{redrally.ErrUnavailable, redrally.ErrOutcomeUnknown, stream.Outage(errBoom)}
+		outages := []error{redrally.ErrUnavailable, redrally.ErrOutcomeUnknown, redrally.ErrOverloaded, stream.Outage(errBoom)}
 		for i := range 12 {
 			stop := start(t, s, stream.WorkerConfig{MaxAttempts: 1}, in.handle)
 			in.expect(t, "x", 1).reply(outages[i%len(outages)])
@@ -99,6 +102,7 @@ func TestAnHourOfOutageUsesNoAttempts(t *testing.T) {
 }
 
 func TestStoppingLetsHandlersFinishAndHandsTheRestBackForNothing(t *testing.T) {
+	t.Parallel()
 	for _, ordered := range []bool{false, true} {
 		t.Run(fmt.Sprint("ordered=", ordered), func(t *testing.T) {
 			run(t, trio, func(t *testing.T, env *redistest.Env) {

@@ -1,6 +1,7 @@
 -- How far each group has come.
+--include bytes.lua
 --include partition.lua
-local COUNT_LIMIT, COUNT_BYTES, COUNT_PAGE = 1000, 4194304, 25
+local COUNT_LIMIT, COUNT_BYTES = 1000, 4 * MOST_BYTES
 local LARGEST = '18446744073709551615' -- of either half of an ID
 local PAST_THE_END = LARGEST .. '-0'
 
@@ -44,7 +45,7 @@ end
 
 -- Every group that Redis or the register knows, as a list and by name. One that
 -- only the register knows has vanished, and will start again from the oldest entry.
-local function survey()
+local function list_groups()
   local list, by_name = {}, {}
   local function add(name)
     by_name[name] = {name = name, last = '0-0', pending = 0, waiting = 0}
@@ -95,31 +96,18 @@ end
 
 -- The number of entries after an ID, or nil if there are too many to count.
 local function count_after(id)
-  local count, bytes = 0, 0
-  while count <= COUNT_LIMIT and bytes <= COUNT_BYTES do
-    local page = redis.call('XRANGE', entries, '(' .. id, '+', 'COUNT', COUNT_PAGE)
-    count = count + #page
-    if #page < COUNT_PAGE then
-      return count
-    end
-    id = page[#page][1]
-    for _, entry in ipairs(page) do
-      for _, text in ipairs(entry[2]) do
-        bytes = bytes + #text
-      end
-    end
-  end
-  return nil
+  local after, ended = read_range(entries, '(' .. id, '+', COUNT_LIMIT + 1, COUNT_BYTES)
+  return ended and #after or nil
 end
 
 -- How many entries the group has yet to read. Redis's own figure can be missing,
 -- or too high after someone has trimmed unread entries, so short lags are counted
--- unless the caller is in a hurry.
-local function lag(group, length, hurried)
+-- unless the caller can do with an estimate.
+local function lag(group, length, roughly)
   local first = entry_after('0-0')
   if not first or id_before(group.last, first) then
     return length
   end
-  local estimate = hurried and group.reported_lag or count_after(group.last) or group.reported_lag or length
+  local estimate = roughly and group.reported_lag or count_after(group.last) or group.reported_lag or length
   return math.min(estimate, length)
 end

@@ -1,5 +1,6 @@
 -- Messages whose time has not come. Each is an entry of delayed that begins with
 -- rr.due, and the schedule is an index of those.
+--include bytes.lua
 --include loss.lua
 local DELAY_PAGE = 128
 
@@ -14,7 +15,7 @@ local function add_delayed(due, ...)
 end
 
 local function promote_delayed(now)
-  local missing = false
+  local missing, bytes = false, 0
   for _, member in ipairs(redis.call('ZRANGEBYSCORE', schedule, '-inf', int(now), 'LIMIT', 0, DELAY_PAGE)) do
     local id = string.gsub(member, '%-0*(%d)', '-%1')
     local entry = redis.call('XRANGE', delayed, id, id)[1]
@@ -22,10 +23,14 @@ local function promote_delayed(now)
       redis.call('XADD', entries, '*', unpack(entry[2], 3))
       redis.call('XDEL', delayed, id)
       wake_idle()
+      bytes = bytes + size_of(entry[2])
     else
       missing = true
     end
     redis.call('ZREM', schedule, member)
+    if bytes >= MOST_BYTES then
+      break
+    end
   end
   if missing then
     lose_messages('delayed')
@@ -40,11 +45,11 @@ local function reschedule()
     end
     notify('schedule')
   end
-  local page = redis.call('XRANGE', delayed, rescheduling or '-', '+', 'COUNT', DELAY_PAGE)
+  local page, ended = read_range(delayed, rescheduling or '-', '+', DELAY_PAGE, MOST_BYTES)
   for _, entry in ipairs(page) do
     put_on_schedule(entry[1], entry[2][2])
   end
-  rescheduling = #page == DELAY_PAGE and '(' .. page[#page][1]
+  rescheduling = not ended and '(' .. page[#page][1]
   if rescheduling then
     redis.call('HSET', meta, 'rescheduling', rescheduling)
   else

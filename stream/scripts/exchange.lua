@@ -2,35 +2,43 @@
 -- it is alive, and takes more work.
 --
 -- KEYS: the group's
--- ARGV: the group's, then
---    5 consumer             6 'ordered' | 'unordered'
---    7 ClaimAfter in ms     8 MaxAttempts
---    9 1 if the worker waits with XREAD instead of on the channel
---   10 the request's number, which only rises
---   11 where a new group starts, in ms, or ''
---   12 'acquire' | 'hold' | 'release'
---   13 1 if the worker takes work      14 1 for a heartbeat
---   15 where to go on re-reading pending entries, or ''
---   16 1 to look for dead workers' entries
---   17 the most entries to take        18 of which retries    19 of which new
---   20 the term that the reports belong to
---   21 the number of the last request that was answered
---   22 the number of finished entries, then their IDs,
---   then four for each other report:
---     'begin', ID, record, ''  |  'retry', ID, record, delay in µs  |  'bury', ID, attempts, error
--- Reply: see the last statement
+-- ARGV: the worker's, then those named below, then the reports: the number of finished
+--       entries, their IDs, and four for each other report:
+--         'begin', ID, record, ''  |  'retry', ID, record, delay in µs  |  'dead', ID, attempts, error
+-- Reply: the results named below, in that order
 --include dead.lua
---include mend.lua
---include records.lua
---include settle.lua
+--include heartbeat.lua
+--include repair.lua
+--include reports.lua
 --include take.lua
-local sequence, start, tenure = tonumber(ARGV[10]), ARGV[11], ARGV[12]
-local active, beat, cursor, claim = ARGV[13], ARGV[14] == '1', ARGV[15], ARGV[16] == '1'
-local room, most_retries, most_new = tonumber(ARGV[17]), tonumber(ARGV[18]), tonumber(ARGV[19])
+local sequence = tonumber(ARGV[10]) -- the request's number, which only rises
+local start = ARGV[11] -- where a new group starts, in ms, or ''
+local lease_action = ARGV[12] -- 'acquire' | 'hold' | 'release'
+local active = ARGV[13] -- '1' if the worker takes work
+local beat = ARGV[14] == '1' -- this is a heartbeat
+local from = ARGV[15] -- where to go on re-reading pending entries, or ''
+local seek_abandoned = ARGV[16] == '1' -- look for dead workers' entries
+local limit = tonumber(ARGV[17]) -- the most entries to take,
+local most_retries = tonumber(ARGV[18]) -- of which retries,
+local most_new = tonumber(ARGV[19]) -- and new ones
+local reports_term = ARGV[20] -- the term that the reports belong to
+local answered = tonumber(ARGV[21]) -- the number of the last request that was
+local REPORTS = 22
 
-local function set_member(name, latest, takes_work)
-  redis.call('HSET', members, name, int(now_ms + claim_after) .. ' ' .. int(latest) .. ' ' .. takes_work)
-end
+local term -- see group.lua
+local owns -- the worker may work the partition
+local live_members = {} -- on an ordered group's heartbeat, those that take work
+local held = {} -- on a heartbeat, every entry that was the worker's before it took more
+local refused = {} -- reported entries that were not the worker's
+local vanished = vanished -- unfinished entries that someone has removed from the stream
+local crashed = crashed -- entries that became dead letters by crashing
+local lost_keys = {} -- on a heartbeat, notices; see loss.lua
+local cursor = '' -- where to go on re-reading, or '' at the end
+local more, claim = false, seek_abandoned -- there may be more new entries; more abandoned ones
+local next_due = -1 -- microseconds until a retry or a delayed message is due
+local last_id = '' -- what a blocking read should wait after
+local again = again -- {ID, values, record, 1 if its retry is not due yet} for each entry delivered before
+local fresh = {} -- {ID, values} for each new entry
 
 local function join()
   local stored, waiting = registration()
@@ -44,7 +52,7 @@ local function join()
   end
   -- After a failover, the worker's reports could be about other entries with the same
   -- IDs, or finish a message ahead of the earlier ones of its key.
-  if latest > 0 and latest < tonumber(ARGV[21]) then
+  if latest > 0 and latest < answered then
     return redis.error_reply('BEHIND Redis has lost some of the latest requests')
   end
   allow_when_full()
@@ -78,7 +86,7 @@ local function has_lease()
   if holder and redis.call('HEXISTS', members, holder) == 0 then
     set_member(holder, 0, '1') -- the members have been lost, and it may well be alive
   end
-  if tenure ~= 'acquire' or holder and parse_member(redis.call('HGET', members, holder)) > now_ms then
+  if lease_action ~= 'acquire' or holder and parse_member(redis.call('HGET', members, holder)) > now_ms then
     return false
   end
   redis.call('SET', owner, consumer)
@@ -89,68 +97,72 @@ end
 -- A term is named after the request that began it, so no name returns, even after
 -- Redis has lost its data.
 local function current_term()
-  local term = redis.call('HGET', meta, term_field)
-  if not term then
-    term = consumer .. ' ' .. int(sequence)
-    redis.call('HSET', meta, term_field, term)
+  local name = redis.call('HGET', meta, term_field)
+  if not name then
+    name = consumer .. ' ' .. int(sequence)
+    redis.call('HSET', meta, term_field, name)
   end
-  return term
+  return name
+end
+
+local function check_for_losses()
+  if beat then
+    check_messages()
+    check_dead()
+  end
+  if beat or rescheduling then
+    reschedule()
+  end
+end
+
+local function fetch()
+  if from ~= '' then
+    cursor = reread(from)
+  end
+  if cursor == '' and limit > 0 then
+    promote_delayed(now)
+    claim = claim and claim_abandoned(limit)
+    take_retries(math.min(limit - #again, most_retries))
+    fresh, more = take_new(math.min(limit - #again, most_new))
+    last_id = more and '' or ask_to_be_woken()
+  end
+  next_due = time_to_next_due()
+end
+
+-- Keeps Redis's list of consumers, which Stats counts, in step with the workers.
+local function update_consumers()
+  if beat and active == '1' then
+    redis.call('XGROUP', 'CREATECONSUMER', entries, group, consumer)
+  elseif active == '0' and lease_action == 'release' and #redis.call('XPENDING', entries, group, '-', '+', 1, consumer) == 0 then
+    redis.call('XGROUP', 'DELCONSUMER', entries, group, consumer)
+  end
 end
 
 local refusal = join()
 if refusal then
   return refusal
 end
-
-if beat then
-  check_messages()
-  check_dead()
+check_for_losses()
+owns = not ordered or has_lease()
+term = current_term()
+if owns and term == reports_term then
+  refused = apply_reports(REPORTS)
 end
-if beat or rescheduling then
-  reschedule()
+if owns and lease_action == 'release' then
+  owns = not release()
+elseif owns then
+  held = beat and heartbeat() or held
+  fetch()
 end
-
-local owns = not ordered or has_lease()
-local term = current_term()
-local held, more, next_due, last_id = {}, false, -1, ''
-if owns then
-  if term == ARGV[20] then
-    settle(22)
-  end
-  if tenure == 'release' then
-    owns = not release()
-  else
-    held = beat and heartbeat() or {}
-    cursor = cursor ~= '' and reread(cursor) or ''
-    if cursor == '' and room > 0 then
-      more, claim, last_id = take(room, most_retries, most_new, claim)
-    end
-    next_due = time_to_next_due()
-  end
-end
-if beat and active == '1' then
-  redis.call('XGROUP', 'CREATECONSUMER', entries, group, consumer)
-elseif active == '0' and tenure == 'release' and #redis.call('XPENDING', entries, group, '-', '+', 1, consumer) == 0 then
-  redis.call('XGROUP', 'DELCONSUMER', entries, group, consumer)
-end
+update_consumers()
 if repinned then
   register(mode)
 end
+if beat then
+  live_members, lost_keys = ordered and active_members() or live_members, notices()
+end
 
 return {
-  owns and 1 or 0,
-  beat and ordered and active_members() or {},
-  held, -- on a heartbeat, every entry that was the worker's before it took more
-  refused, -- reported entries that were not the worker's
-  vanished, -- unfinished entries that someone has removed from the stream
-  crashed, -- entries that became dead letters by crashing
-  again, -- {ID, values, record, 1 if its retry is not due yet} for each entry delivered before
-  fresh, -- {ID, values} for each new entry
-  cursor,
-  more and 1 or 0,
-  claim and 1 or 0,
-  next_due,
-  last_id,
-  term,
-  beat and notices() or {},
+  term, owns and 1 or 0, live_members, held, refused, vanished, crashed, lost_keys,
+  cursor, more and 1 or 0, claim and 1 or 0, next_due, last_id, again, fresh,
 }

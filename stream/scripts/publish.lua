@@ -2,7 +2,8 @@
 -- KEYS: the partition's, then the seen mark of each message that has one
 -- ARGV: the partition's, 4 the backlog's cap, 5 the dedup window in ms, then for each call:
 --         its number of messages, when they are due: '' | 'after <µs>' | 'at <µs>',
---         and for each message: its number of values, negated if it has a mark, and the values
+--         and for each message: its number of values, negated if it has a mark, and the values.
+--         A single value is all of them packed, each as <length>:<bytes>
 -- Reply: for each call, how many messages were new, or the error FULL <backlog> <dead letters>
 --include backlog.lua
 --include delay.lua
@@ -15,7 +16,7 @@ local dead_letters, mark_text = tonumber(all_dead or 0), era or '0'
 local backlog, measured = stored + scheduled + dead_letters, false
 
 local function measure_backlog()
-  local length, list = redis.call('XLEN', entries), survey()
+  local length, list = redis.call('XLEN', entries), list_groups()
   local slowest = #list == 0 and length or 0
   for _, group in ipairs(list) do
     slowest = math.max(slowest, lag(group, length, true) + group.pending + group.waiting)
@@ -45,6 +46,17 @@ local function count_new(count, arg, key)
   return new, arg, key
 end
 
+local function unpack_values(packed)
+  local values, at = {}, 1
+  while at <= #packed do
+    local colon = string.find(packed, ':', at, true)
+    local last = colon + string.sub(packed, at, colon - 1)
+    values[#values + 1] = string.sub(packed, colon + 1, last)
+    at = last + 1
+  end
+  return values
+end
+
 -- Adds a call's new messages, and returns what count_new would have.
 local function add_new(count, arg, key, due)
   local new, mark = 0, false
@@ -52,10 +64,15 @@ local function add_new(count, arg, key, due)
     local first = arg + 1
     arg, key, mark = step(arg, key)
     if not mark or redis.call('GET', mark) ~= mark_text then
+      local values, last = ARGV, arg - 1
+      if first == last then
+        values = unpack_values(ARGV[first])
+        first, last = 1, #values
+      end
       if due then
-        add_delayed(due, unpack(ARGV, first, arg - 1))
+        add_delayed(due, unpack(values, first, last))
       else
-        redis.call('XADD', entries, '*', unpack(ARGV, first, arg - 1))
+        redis.call('XADD', entries, '*', unpack(values, first, last))
       end
       if mark then
         redis.call('SET', mark, mark_text, 'PX', window)

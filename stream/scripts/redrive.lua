@@ -3,7 +3,7 @@
 -- ARGV: the group's, then the dead letters' IDs
 -- Reply: how many of them were still there
 --include dead.lua
---include mend.lua
+--include repair.lua
 local ENTRY, MESSAGE = 6, 7 -- places among a dead letter's values
 if redis.call('EXISTS', dead) == 0 then
   return 0 -- and a group that was deleted meanwhile stays so

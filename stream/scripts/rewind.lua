@@ -2,7 +2,7 @@
 -- KEYS: the group's
 -- ARGV: the group's, 5 the time in ms, or ''
 -- Reply: 1, or a NOGROUP error
---include mend.lua
+--include repair.lua
 if not registration() and not group_exists() then
   return redis.error_reply('NOGROUP no such group')
 end

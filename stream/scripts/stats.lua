@@ -17,7 +17,7 @@ local function count_consumers(group)
 end
 
 local rows = {}
-for i, group in ipairs((survey())) do
+for i, group in ipairs((list_groups())) do
   if group.forgotten then
     return redis.error_reply('LOST groups')
   end

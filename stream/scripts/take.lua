@@ -1,17 +1,21 @@
 -- The part of exchange.lua that gives a worker entries.
+--include bytes.lua
 --include dead.lua
 --include delay.lua
---include records.lua
+--include worker.lua
 local CRASHED = 'the worker died while this message was running alone'
 local LONGEST_WAIT = 3600000000
 
-local function deliver_again(id, values, record, waiting)
-  again[#again + 1] = {id, values, write_record(id, record), waiting and 1 or 0}
+local crashed, again = {}, {}
+local claimed_bytes = 0 -- of the entries that were delivered before
+
+local function deliver_again(id, values, record_text, waiting)
+  again[#again + 1] = {id, values, record_text, waiting and 1 or 0}
 end
 
 -- Delivers an entry whose holder died. Nothing says whether an entry without a record
--- had started, so it pays. From then on the worker records each start, and only an
--- entry that was running pays. Only one that was running alone is proved guilty.
+-- had started, so it uses an attempt. From then on the worker records each start, and only
+-- an entry that was running does. Only one that was running alone can become a dead letter.
 local function recover(id, values, waiting)
   local record = read_record(id)
   if not record and not waiting then
@@ -26,7 +30,7 @@ local function recover(id, values, waiting)
       return
     end
   end
-  deliver_again(id, values, record, waiting)
+  deliver_again(id, values, write_record(id, record), waiting)
 end
 
 -- Makes an entry the worker's, and returns its values if it still exists.
@@ -35,6 +39,7 @@ local function claim_entry(id)
   if not entry then
     return report_vanished(id)
   end
+  claimed_bytes = claimed_bytes + size_of(entry[2])
   return entry[2]
 end
 
@@ -47,73 +52,77 @@ local function reread(cursor)
   else
     pending = redis.call('XPENDING', entries, group, cursor, '+', PAGE + 1, consumer)
   end
-  for i = 1, math.min(#pending, PAGE) do
-    local id, holder = pending[i][1], pending[i][2]
+  for i, item in ipairs(pending) do
+    local id, holder = item[1], item[2]
+    if i > PAGE or claimed_bytes >= MOST_BYTES then
+      return id
+    end
     local values = claim_entry(id)
     local waiting = ordered and redis.call('ZSCORE', retries, id)
     if values and (holder == consumer or holder == HANDED_BACK) then
-      again[#again + 1] = {id, values, redis.call('HGET', attempts, id) or '', waiting and 1 or 0}
+      deliver_again(id, values, redis.call('HGET', attempts, id) or '', waiting)
     elseif values then
       recover(id, values, waiting)
     end
   end
-  return pending[PAGE + 1] and pending[PAGE + 1][1] or ''
+  return ''
 end
 
 -- Takes over entries that have had no heartbeat, and returns true if it found any.
--- XAUTOCLAIM scans only a short way, so it is started at the first of them.
 local function claim_abandoned(count)
-  local first = redis.call('XPENDING', entries, group, 'IDLE', int(claim_after), '-', '+', 1)[1]
-  if not first then
-    return false
+  local abandoned = redis.call('XPENDING', entries, group, 'IDLE', int(claim_after), '-', '+', int(count))
+  for _, item in ipairs(abandoned) do
+    if claimed_bytes >= MOST_BYTES then
+      break
+    end
+    local reply = redis.call('XAUTOCLAIM', entries, group, consumer, int(claim_after), item[1], 'COUNT', 1)
+    for _, entry in ipairs(reply[2]) do
+      claimed_bytes = claimed_bytes + size_of(entry[2])
+      recover(entry[1], entry[2], false)
+    end
+    for _, id in ipairs(reply[3]) do
+      report_vanished(id)
+    end
   end
-  local reply = redis.call('XAUTOCLAIM', entries, group, consumer, int(claim_after), first[1], 'COUNT', int(count))
-  for _, entry in ipairs(reply[2]) do
-    recover(entry[1], entry[2], false)
-  end
-  for _, id in ipairs(reply[3]) do
-    report_vanished(id)
-  end
-  return #reply[2] + #reply[3] > 0
+  return #abandoned > 0
 end
 
 local function take_retries(count)
+  if count <= 0 then
+    return
+  end
   for _, id in ipairs(redis.call('ZRANGEBYSCORE', retries, '-inf', int(now), 'LIMIT', 0, int(count))) do
+    if claimed_bytes >= MOST_BYTES then
+      break
+    end
     redis.call('ZREM', retries, id)
     repinned = redis.call('ZREM', pinned, id) > 0 or repinned
     local values = claim_entry(id)
     if values then
-      deliver_again(id, values, read_record(id), false)
+      deliver_again(id, values, write_record(id, read_record(id)), false)
     end
   end
 end
 
--- Takes up to room entries. Returns whether there may be more new ones, whether there
--- may be more abandoned ones, and the ID that a blocking read should wait after.
-local function take(room, most_retries, most_new, claim)
-  promote_delayed(now)
-  claim = claim and claim_abandoned(room)
-  local count = math.min(room - #again, most_retries)
-  if count > 0 then
-    take_retries(count)
-  end
-  count = math.min(room - #again, most_new)
-  if count <= 0 then
-    return true, claim, ''
-  end
-  local read = redis.call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', int(count), 'STREAMS', entries, '>')
-  fresh = read and read[1] and read[1][2] or {}
-  if #fresh == count then
-    return true, claim, ''
-  end
+-- Returns up to count new entries, and whether there may be more.
+local function take_new(count)
+  local taken, ended = read_pages(count, MOST_BYTES, function(page_size)
+    local read = redis.call('XREADGROUP', 'GROUP', group, consumer, 'COUNT', page_size, 'STREAMS', entries, '>')
+    return read and read[1] and read[1][2] or {}
+  end)
+  return taken, not ended
+end
+
+-- Returns the ID that a blocking read should wait after, or '' if the channel will tell.
+local function ask_to_be_woken()
   if blocking then
     local last = redis.call('XREVRANGE', entries, '+', '-', 'COUNT', 1)[1]
-    return false, claim, last and last[1] or '0-0'
+    return last and last[1] or '0-0'
   end
   if not idle then
     redis.call('HSET', meta, 'idle', '1')
   end
-  return false, claim, ''
+  return ''
 end
 
 -- Microseconds until a retry or a delayed message is due, at most an hour.

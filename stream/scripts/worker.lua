@@ -1,4 +1,7 @@
--- What the parts of exchange.lua share.
+-- What a worker's scripts begin with.
+-- KEYS: the group's
+-- ARGV: the group's, 5 the consumer, 6 'ordered' | 'unordered', 7 ClaimAfter in ms, 8 MaxAttempts,
+--       9 1 if the worker waits with XREAD instead of on the channel
 --include group.lua
 local consumer, mode = ARGV[5], ARGV[6]
 local claim_after, max_attempts, blocking = tonumber(ARGV[7]), tonumber(ARGV[8]), ARGV[9] == '1'
@@ -10,7 +13,7 @@ local now_ms = math.floor(now / 1000)
 local HANDED_BACK = 'handed-back'
 local PAGE = 128
 
-local refused, vanished, crashed, again, fresh = {}, {}, {}, {}, {}
+local vanished = {}
 local repinned = false
 
 -- A record is "attempts crashes outages running". Running is IDLE, SHARED with other

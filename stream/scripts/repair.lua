@@ -1,4 +1,4 @@
--- Making a group, moving it back, and mending one that Redis has lost a part of.
+-- Making a group, moving it back, and repairing one that Redis has lost a part of.
 --include backlog.lua
 --include group.lua
 --include loss.lua
@@ -26,7 +26,7 @@ end
 
 -- Moves the group back to a bound, or to its oldest unfinished entry if that is earlier.
 local function rewind_group(bound)
-  local _, by_name = survey()
+  local _, by_name = list_groups()
   local unfinished = oldest_unfinished(by_name[group])
   if bound ~= '' and unfinished and not id_before(bound, unfinished) then
     bound = unfinished ~= '0-0' and '(' .. unfinished or ''

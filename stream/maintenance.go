@@ -8,27 +8,24 @@ import (
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
-	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
-	housekeepingEvery = 5 * time.Second
-	// longestPatience is how long workers leave a new stream untrimmed, so that groups
+	maintainEvery = 5 * time.Second
+	// maxTrimDelay is how long workers leave a new stream untrimmed, so that groups
 	// that start together, or return after a loss of data, all get to register.
-	longestPatience = 30 * time.Second
+	maxTrimDelay = 30 * time.Second
 )
 
-// keepHouse trims the stream, removes idle consumers and reports gauges, until ctx
-// ends.
-func (s *session) keepHouse(ctx context.Context) {
-	for run.Sleep(ctx, min(housekeepingEvery, s.cfg.ClaimAfter)) == nil {
-		_, trimErr := s.stream.trim(ctx, min(s.cfg.ClaimAfter, longestPatience))
-		tidyErr := s.stream.forGroup(ctx, s.cfg.Group, transport.Repeatable, tidyScript, lua.Millis(s.cfg.ClaimAfter))
-		err := errors.Join(trimErr, tidyErr, s.reportGauges(ctx))
-		// The feeds speak for outages.
-		if err != nil && ctx.Err() == nil && (!errs.IsOutage(err) || errors.Is(err, errs.ErrDataLost)) {
-			s.log.Warn("redrally: the worker's housekeeping failed", "error", err)
-		}
+// maintain reports gauges, trims the stream and removes idle consumers.
+func (s *session) maintain(ctx context.Context) {
+	gaugeErr := s.reportGauges(ctx)
+	_, trimErr := s.stream.trim(ctx, min(s.cfg.ClaimAfter, maxTrimDelay))
+	removeErr := s.stream.forGroup(ctx, s.cfg.Group, transport.Repeatable, removeIdleScript, lua.Millis(s.cfg.ClaimAfter))
+	// The consumers speak for outages.
+	err := errors.Join(gaugeErr, trimErr, removeErr)
+	if err != nil && ctx.Err() == nil && (!errs.IsOutage(err) || errors.Is(err, errs.ErrDataLost)) {
+		s.log.Warn("redrally: the worker's housekeeping failed", "error", err)
 	}
 }
 
@@ -63,22 +60,22 @@ func (s *Stream) Trim(ctx context.Context) (removed int64, err error) {
 	return s.trim(ctx, 0)
 }
 
-func (s *Stream) trim(ctx context.Context, patience time.Duration) (removed int64, err error) {
+func (s *Stream) trim(ctx context.Context, delay time.Duration) (removed int64, err error) {
 	if s.cfg.RedisKey != "" && s.cfg.Retention == 0 {
 		return 0, nil
 	}
 	steps := make([]transport.Request, len(s.partitions))
 	for i, p := range s.partitions {
-		steps[i] = p.eval(transport.Repeatable, trimScript, lua.Millis(s.cfg.Retention), lua.Millis(patience))
+		steps[i] = p.eval(transport.Repeatable, trimScript, lua.Millis(s.cfg.Retention), lua.Millis(delay))
 	}
 	for len(steps) > 0 {
 		var again []transport.Request
 		for i, result := range s.h.DoAll(ctx, steps) {
-			if result.Err != nil {
-				err = explain(result.Err) // one node's trouble must not stop the others' trimming
-			}
-			removed += result.Reply.At(0).Int
-			if result.Reply.At(1).Int == 1 {
+			r := lua.Read(result.Reply, result.Err).List()
+			removed += r.Int()
+			if more := r.Flag(); r.Err() != nil {
+				err = explain(r.Err()) // one node's trouble must not stop the others' trimming
+			} else if more {
 				again = append(again, steps[i])
 			}
 		}

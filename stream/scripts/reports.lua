@@ -1,7 +1,6 @@
 -- The part of exchange.lua that deals with the entries a worker holds.
 --include dead.lua
---include records.lua
-local MOST_HELD, CLAIM_PAGE = 50000, 1000
+--include worker.lua
 
 -- An unordered retry leaves the pending list, so that XAUTOCLAIM neither cuts its
 -- backoff short nor wades through it. An ordered one must keep its place there.
@@ -17,7 +16,7 @@ local function retry(id, delay)
   end
 end
 
-local function bury(id, attempt_count, reason)
+local function give_up(id, attempt_count, reason)
   local values = read_values(id)
   if not values then
     return report_vanished(id)
@@ -26,9 +25,10 @@ local function bury(id, attempt_count, reason)
   forget({id})
 end
 
--- Applies the reports that begin at ARGV[at]. Success counts whoever had the entry.
-local function settle(at)
-  local last_finished = at + ARGV[at]
+-- Applies the reports that begin at ARGV[at], and returns the entries that were not the
+-- worker's. Success counts whoever had the entry.
+local function apply_reports(at)
+  local refused, last_finished = {}, at + ARGV[at]
   if last_finished > at then
     forget({unpack(ARGV, at + 1, last_finished)})
   end
@@ -36,8 +36,8 @@ local function settle(at)
     local verb, id, state, detail = unpack(ARGV, i, i + 3)
     if #redis.call('XPENDING', entries, group, id, id, 1, consumer) == 0 then
       refused[#refused + 1] = id
-    elseif verb == 'bury' then
-      bury(id, state, detail)
+    elseif verb == 'dead' then
+      give_up(id, state, detail)
     else
       if state ~= '' then
         redis.call('HSET', attempts, id, state)
@@ -47,31 +47,7 @@ local function settle(at)
       end
     end
   end
-end
-
--- Resets the idle time of the worker's entries, and returns their IDs.
-local function heartbeat()
-  local pending = redis.call('XPENDING', entries, group, '-', '+', MOST_HELD, consumer)
-  local held = {}
-  for first = 1, #pending, CLAIM_PAGE do
-    local last = math.min(first + CLAIM_PAGE - 1, #pending)
-    local args = {}
-    for i = first, last do
-      args[#args + 1] = pending[i][1]
-    end
-    args[#args + 1] = 'JUSTID'
-    local present = {}
-    for _, id in ipairs(redis.call('XCLAIM', entries, group, consumer, 0, unpack(args))) do
-      present[id] = true
-      held[#held + 1] = id
-    end
-    for i = first, last do
-      if not present[pending[i][1]] then
-        report_vanished(pending[i][1])
-      end
-    end
-  end
-  return held
+  return refused
 end
 
 -- Hands back a page of the worker's entries at no cost, and returns true if that
