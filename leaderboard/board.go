@@ -3,15 +3,19 @@ package leaderboard
 import (
 	"context"
 	"embed"
+	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 //go:embed scripts/*.lua
@@ -50,7 +54,8 @@ type Board struct {
 	from, until time.Time // the times that a match may have
 	seasonal    bool
 
-	reads readScripts
+	reads      readScripts
+	entryBytes atomic.Int64 // the mean in the last window that was read
 }
 
 // readScripts are those of which a [View] has versions that never write.
@@ -117,23 +122,22 @@ type Status struct {
 	Sealed     bool
 	Rebuilding bool
 	Players    int64
+
+	// Removed is true for a season that is gone because its [SeasonsConfig.Retention] is
+	// over. It reads as empty, is not Complete, and needs no rebuild.
+	Removed bool
 }
 
 // Status tells whether the board needs a rebuild, among other things.
 func (b *Board) Status(ctx context.Context) (_ Status, err error) {
 	ctx, span := b.h.Begin(ctx, "status")
 	defer span.Finish(&err)
-	return b.status(ctx)
+	return readStatus(b.eval(ctx, b.reads.status))
 }
 
-func (b *Board) status(ctx context.Context) (Status, error) {
-	reply, err := b.eval(ctx, transport.Repeatable, b.reads.status)
-	return Status{
-		Players:    reply.At(0).Int,
-		Complete:   reply.At(1).Int == 1,
-		Sealed:     reply.At(2).Int == 1,
-		Rebuilding: reply.At(3).Int == 1,
-	}, err
+func readStatus(reply *lua.Reply) (Status, error) {
+	r := reply.List()
+	return Status{Players: r.Int(), Complete: r.Flag(), Sealed: r.Flag(), Rebuilding: r.Flag(), Removed: r.Flag()}, r.Err()
 }
 
 // Create declares that the board is new, so that [Board.Status] can later tell a
@@ -161,28 +165,56 @@ func (b *Board) Delete(ctx context.Context) error {
 func (b *Board) change(ctx context.Context, action string, s *lua.Script, args ...string) (err error) {
 	ctx, span := b.h.Begin(ctx, action)
 	defer span.Finish(&err)
-	_, err = b.commit(ctx, b.request(transport.Once, s, args...))
-	return err
+	return b.commit(ctx, b.request(transport.Once, s, args...)).Err()
 }
 
-func (b *Board) eval(ctx context.Context, kind transport.Kind, s *lua.Script, args ...string) (wire.Value, error) {
-	reply, err := b.h.Do(ctx, b.request(kind, s, args...))
-	return reply, b.explain(err)
+// eval runs a script that may be sent again.
+func (b *Board) eval(ctx context.Context, s *lua.Script, args ...string) *lua.Reply {
+	return b.read(b.h.Do(ctx, b.request(transport.Repeatable, s, args...)))
 }
 
-// commit makes a write that the caller will rely on, and so waits for replicas.
-func (b *Board) commit(ctx context.Context, write transport.Request) (wire.Value, error) {
-	reply, err := b.h.Do(ctx, write.Replicated(b.cfg.WaitReplicas, b.keys[0]))
-	return reply, b.explain(err)
+// commit makes a write that the caller will rely on.
+func (b *Board) commit(ctx context.Context, write transport.Request) *lua.Reply {
+	return b.read(b.h.Do(ctx, b.replicated(write)))
+}
+
+// persist sends a step of long work, which an overload must delay and not end.
+func (b *Board) persist(ctx context.Context, step transport.Request) *lua.Reply {
+	return b.read(doWhenAdmitted(ctx, b.h, step))
 }
 
 func (b *Board) request(kind transport.Kind, s *lua.Script, args ...string) transport.Request {
 	return transport.Eval(kind, s, b.keys, slices.Concat(b.args, args)...)
 }
 
-func (b *Board) explain(err error) error {
-	if err == nil {
-		return nil
+func (b *Board) replicated(write transport.Request) transport.Request {
+	return write.Replicated(b.cfg.WaitReplicas, b.keys[0])
+}
+
+func (b *Board) read(reply wire.Value, err error) *lua.Reply {
+	if err != nil {
+		err = explain(err, b.settings)
 	}
-	return explain(err, b.settings)
+	return lua.Read(reply, err)
+}
+
+// replyBytes estimates the size of a reply that holds so many entries.
+func (b *Board) replyBytes(entries int) int {
+	const overhead = 48 // the score, and the protocol's own
+	return entries * (overhead + int(b.entryBytes.Load()))
+}
+
+var overloadBackoff = run.Backoff{Min: 10 * time.Millisecond, Max: time.Second}
+
+// doWhenAdmitted repeats a request for as long as it is refused with ErrOverloaded.
+func doWhenAdmitted(ctx context.Context, h *pattern.Handle, request transport.Request) (wire.Value, error) {
+	for refusals := 1; ; refusals++ {
+		reply, err := h.Do(ctx, request)
+		if !errors.Is(err, errs.ErrOverloaded) {
+			return reply, err
+		}
+		if err := run.Sleep(ctx, overloadBackoff.Delay(refusals)); err != nil {
+			return reply, err
+		}
+	}
 }

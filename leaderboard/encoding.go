@@ -3,12 +3,12 @@ package leaderboard
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // The sorted set has each player's real score, with the member
@@ -30,7 +30,9 @@ const (
 	markBytes  = 14 // fits Redis's 16-byte size class; a billion marks collide once in 10^16
 )
 
-var errCorrupt = errors.New("a stored entry is not in this package's format")
+func errCorrupt(stored string) error {
+	return errs.Unreadablef("a stored entry is not in this package's format: %.80q", stored)
+}
 
 // encoding holds the directions of one board.
 type encoding struct {
@@ -144,7 +146,7 @@ func (e encoding) parseMember(member, score, player string) (Entry, error) {
 		end = strings.IndexByte(rest[timeBytes:], e.mask())
 	}
 	if !ok || err != nil || end < 0 {
-		return Entry{}, fmt.Errorf("%w: %.80q", errCorrupt, member)
+		return Entry{}, errCorrupt(member)
 	}
 	var micros uint64
 	for i := range timeBytes {

@@ -29,6 +29,8 @@ var (
 	// ErrInterrupted means that a rebuild could not finish: it was out of touch with
 	// Redis for too long, the board was deleted, or Redis lost what it had loaded.
 	ErrInterrupted = errors.New("the rebuild was interrupted")
+
+	errRemoved = fmt.Errorf("%w: the season was removed at the end of its Retention", ErrNoBoard)
 )
 
 // explain turns a script's refusal into the package's error. Others pass through.
@@ -41,6 +43,8 @@ func explain(err error, ours string) error {
 		return ErrNotFound
 	case "LOST":
 		return errs.DataLostf("Redis has lost part of the board; rebuild it or delete it")
+	case "REMOVED":
+		return errRemoved
 	case "SEALED":
 		return ErrSealed
 	case "REBUILDING":

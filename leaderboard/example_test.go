@@ -63,7 +63,7 @@ func ExampleBoard_Rebuild() {
 	fmt.Printf("%+v\n", must(board.Status(ctx)))
 	// Output:
 	// rebuilt: <nil>
-	// {Complete:true Sealed:false Rebuilding:false Players:1}
+	// {Complete:true Sealed:false Rebuilding:false Players:1 Removed:false}
 }
 
 func ExampleSeasons_HandOver() {

@@ -20,10 +20,11 @@ import (
 var waiting = leaderboard.Config{WaitReplicas: 1}
 
 // hasty is for clients whose waits are meant to run out.
-var hasty = redistest.Timeout(4 * time.Second)
+var hasty = redistest.Timeout(2 * time.Second)
 
 func runFailover(t *testing.T, test func(t *testing.T, env *redistest.Env, pair *redisproc.Pair)) {
 	t.Helper()
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		env.SetTime(noon)
@@ -152,6 +153,7 @@ func TestARebuildNoticesThatAFailoverLostPartOfWhatItLoaded(t *testing.T) {
 
 // Each server process orders a set in its own way, so a restart stands for a failover too.
 func TestARebuildKeepsEveryBanIfRedisRestartsWhileItCopiesThem(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		const bans = 1000

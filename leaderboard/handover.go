@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/run"
@@ -16,6 +15,7 @@ import (
 var (
 	listScript    = script("seasons_list")
 	confirmScript = script("season_confirm")
+	removeScript  = script("season_remove")
 )
 
 const seasonsPerList = 100
@@ -27,25 +27,22 @@ var runPause = run.Backoff{Min: 5 * time.Second, Max: 10 * time.Second}
 // ends. It returns nil then, and an error only if the Client has been closed or its
 // settings differ from the stored ones. Any number of servers may run it.
 func (s *Seasons) Run(ctx context.Context, ended func(context.Context, Season) error) error {
-	running, stop := context.WithCancel(ctx)
+	running, stop := s.h.WhileOpen(ctx)
 	defer stop()
-	defer context.AfterFunc(s.h.Life(), stop)()
-	for {
-		err := s.HandOver(running, ended)
-		if _, final := errors.AsType[listError](err); final && errors.Is(err, errs.ErrInvalid) {
-			return err
+	err := run.Loop{}.Run(running, func(ctx context.Context) (time.Duration, error) {
+		err := s.HandOver(ctx, ended)
+		if unlisted, ok := errors.AsType[listError](err); ok && errors.Is(unlisted, errs.ErrInvalid) {
+			return 0, unlisted
 		}
-		if err != nil && running.Err() == nil {
+		if err != nil && ctx.Err() == nil {
 			s.h.Logger().Warn("redrally: handing over seasons failed, and will be tried again", "error", err)
 		}
-		if run.Sleep(running, runPause.Delay(1)) == nil {
-			continue
-		}
-		if ctx.Err() == nil {
-			return s.h.Wrap(fmt.Errorf("%w: %w", errs.ErrUnavailable, errs.ErrClosed))
-		}
+		return runPause.Delay(1), nil
+	})
+	if ctx.Err() != nil {
 		return nil
 	}
+	return s.h.Wrap(err)
 }
 
 // HandOver calls ended for each sealed season that has not been confirmed, in the
@@ -58,23 +55,24 @@ func (s *Seasons) Run(ctx context.Context, ended func(context.Context, Season) e
 // and rebuild a board that is not complete. A failure holds up no other season.
 //
 // The list of seasons is in Redis too, twice over. If Redis loses everything, rebuild
-// the seasons that have not been paid, which lists them again.
+// the seasons that have not been paid, which lists them again. A season that has been
+// removed is never handed over again. While the process is overloaded, HandOver waits.
 func (s *Seasons) HandOver(ctx context.Context, ended func(context.Context, Season) error) (err error) {
 	ctx, span := s.h.Begin(ctx, "hand_over")
 	defer span.Finish(&err)
 
 	var failures []error
 	for left := 0; ; { // left counts the seasons that stay due
-		reply, err := s.h.Do(ctx, transport.Eval(transport.Repeatable, listScript, s.keys, s.schedule.stored(),
-			lua.Int((s.cfg.Grace+s.cfg.Retention).Microseconds()), lua.Int(left), lua.Int(seasonsPerList)))
-		if err != nil {
+		reply, err := doWhenAdmitted(ctx, s.h, transport.Eval(transport.Repeatable, listScript, s.keys, s.schedule.stored(),
+			lua.Micros(s.cfg.Grace+s.cfg.Retention), lua.Int(left), lua.Int(seasonsPerList)))
+		r := lua.Read(reply, err).List()
+		due, expired := r.Texts(), r.Texts()
+		if err := r.Err(); err != nil {
 			return errors.Join(append(failures, listError{explain(err, s.schedule.stored())})...)
 		}
-		due, expired := reply.At(0).Items, reply.At(1).Items
-		failed := s.forEach(due, func(season Season) error { return s.handOver(ctx, season, ended) })
+		failed := s.forEach(due, func(season Season) error { return handOver(ctx, season, ended) })
 		notRemoved := s.forEach(expired, func(season Season) error {
-			_, err := season.Board.eval(ctx, transport.Once, deleteScript)
-			return err
+			return season.Board.persist(ctx, season.Board.request(transport.Repeatable, removeScript)).Err()
 		})
 		left += len(failed)
 		failures = append(append(failures, failed...), notRemoved...)
@@ -89,37 +87,37 @@ type listError struct{ error }
 
 func (e listError) Unwrap() error { return e.error }
 
-func (s *Seasons) forEach(ids []wire.Value, do func(Season) error) (failures []error) {
+func (s *Seasons) forEach(ids []string, do func(Season) error) (failures []error) {
 	for _, id := range ids {
-		season, err := s.Named(id.Text)
+		season, err := s.Named(id)
 		if err == nil {
 			err = do(season)
 		}
 		if err != nil {
-			failures = append(failures, fmt.Errorf("season %q: %w", id.Text, err))
+			failures = append(failures, fmt.Errorf("season %q: %w", id, err))
 		}
 	}
 	return failures
 }
 
-func (s *Seasons) handOver(ctx context.Context, season Season, ended func(context.Context, Season) error) error {
-	board := season.Board
+func handOver(ctx context.Context, season Season, ended func(context.Context, Season) error) error {
+	b := season.Board
 	// Waiting for the seal to be replicated also waits for every result before it.
-	if _, err := board.commit(ctx, board.request(transport.Once, sealScript)); err != nil {
+	if err := b.persist(ctx, b.replicated(b.request(transport.Once, sealScript))).Err(); err != nil && !errors.Is(err, errRemoved) {
 		return err
 	}
-	status, err := board.status(ctx)
-	if err != nil {
+	switch status, err := readStatus(b.persist(ctx, b.request(transport.Repeatable, statusScript))); {
+	case err != nil:
 		return err
-	}
-	if status.Rebuilding {
+	case status.Removed: // by another server, since it was listed
+		return nil
+	case status.Rebuilding:
 		return ErrRebuilding
 	}
 	if ended != nil {
-		if err := run.Call(func() error { return ended(ctx, season) }); err != nil {
+		if err := run.Guard(ctx, func() error { return ended(ctx, season) }); err != nil {
 			return err
 		}
 	}
-	_, err = board.eval(ctx, transport.Repeatable, confirmScript, lua.Int(season.End.UnixMicro()))
-	return err
+	return b.persist(ctx, b.request(transport.Repeatable, confirmScript, lua.Int(season.End.UnixMicro()))).Err()
 }

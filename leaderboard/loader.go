@@ -1,6 +1,7 @@
 package leaderboard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -46,8 +47,13 @@ func (l *loader) load(ctx context.Context, cutoff time.Time) error {
 		cutoff = b.until
 	}
 	// Bans come first, so that a banned player never pushes another off a full board.
-	if err := each(ctx, l, "the board's bans", loadBanScript, l.liveBans(ctx), l.addBan); err != nil {
-		return err
+	// A cursor means nothing to a server that has restarted or taken over, and a scan that
+	// meets one skips members, so there are two scans.
+	seen := map[string]bool{}
+	for range 2 {
+		if err := each(ctx, l, "the board's bans", loadBanScript, l.scanBans(ctx, seen), l.addBan); err != nil {
+			return err
+		}
 	}
 	if l.source.Banned != nil {
 		if err := each(ctx, l, "Source.Banned", loadBanScript, l.source.Banned(ctx), l.addBan); err != nil {
@@ -85,34 +91,27 @@ func each[T any](ctx context.Context, l *loader, from string, s *lua.Script, row
 	return l.flush(ctx, s)
 }
 
-// liveBans yields the board's bans. One made meanwhile goes to both boards, and none can
-// be lifted. A cursor means nothing to a server that has restarted or taken over, and a
-// scan that meets one skips members, so a set of several pages is scanned twice.
-func (l *loader) liveBans(ctx context.Context) iter.Seq2[string, error] {
+// scanBans yields the board's bans that are not in seen, and adds them to it. A ban made
+// meanwhile goes to both boards, and none can be lifted.
+func (l *loader) scanBans(ctx context.Context, seen map[string]bool) iter.Seq2[string, error] {
 	key := l.board.keys[bansKey]
 	return func(yield func(string, error) bool) {
-		seen := map[string]bool{}
-		for cursor, scansLeft := "0", 2; scansLeft > 0; {
-			page := transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", lua.Int(loadBatch))
-			reply, err := l.board.h.Do(ctx, page)
-			if err != nil {
+		for cursor := "0"; ; {
+			r := l.board.persist(ctx, transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", lua.Int(loadBatch))).List()
+			cursor = r.Text()
+			for _, player := range r.Texts() {
+				if !seen[player] && !yield(player, r.Err()) {
+					return
+				}
+				seen[player] = true
+			}
+			if err := r.Err(); err != nil {
 				yield("", err)
 				return
 			}
-			for _, player := range reply.At(1).Items {
-				if !seen[player.Text] && !yield(player.Text, nil) {
-					return
-				}
-				seen[player.Text] = true
+			if cursor == "0" {
+				return
 			}
-			next := reply.At(0).Text
-			if next == "0" {
-				if cursor == "0" { // one page held them all
-					return
-				}
-				scansLeft--
-			}
-			cursor = next
 		}
 	}
 }
@@ -129,7 +128,10 @@ func (l *loader) addBan(player string) error {
 
 // addTotal loads a total as a match with no ID, which no real match can be mistaken for.
 func (l *loader) addTotal(t Total, cutoff time.Time) error {
-	if t.At.IsZero() || !t.At.Before(cutoff) {
+	switch {
+	case t.At.IsZero():
+		return errs.Invalidf("Total.At is missing for %.256q; it is the time that orders the player among ties", t.Player)
+	case !t.At.Before(cutoff):
 		return errs.Invalidf("the total for %.256q has At %s; it needs one before %s", t.Player, stamp(t.At), stamp(cutoff))
 	}
 	m := Match{At: t.At, Results: []Result{t.Result}}
@@ -168,12 +170,9 @@ func (l *loader) flush(ctx context.Context, s *lua.Script) error {
 	if l.weight == 0 {
 		return nil
 	}
-	refusal, err := l.board.eval(ctx, transport.Repeatable, s, slices.Concat([]string{l.id, lua.Int(l.batches)}, l.args)...)
-	if err != nil {
-		return err
-	}
-	if !refusal.IsNil() {
-		return explainMatch(wire.ServerError(refusal.At(1).Text), l.matches[refusal.At(0).Int])
+	args := slices.Concat([]string{l.id, lua.Int(l.batches)}, l.args)
+	if reply := l.board.persist(ctx, l.board.request(transport.Repeatable, s, args...)); !reply.Nil() {
+		return l.explainRefusal(reply.List())
 	}
 	l.batches++
 	l.args, l.matches, l.weight = l.args[:0], l.matches[:0], 0
@@ -181,4 +180,12 @@ func (l *loader) flush(ctx context.Context, s *lua.Script) error {
 		l.source.OnProgress(l.progress)
 	}
 	return nil
+}
+
+func (l *loader) explainRefusal(r *lua.Reply) error {
+	index, reason := int(r.Int()), r.Text()
+	if r.Err() != nil || index < 0 || index >= len(l.matches) {
+		return cmp.Or(r.Err(), errs.Unreadablef("a reply refuses match %d of %d", index, len(l.matches)))
+	}
+	return explainMatch(wire.ServerError(reason), l.matches[index])
 }

@@ -24,6 +24,7 @@ func evict(t *testing.T, env *redistest.Env, key string) {
 }
 
 func TestTheLossOfAnyOneKeyIsNoticedAndRepaired(t *testing.T) {
+	redistest.Slow(t)
 	run(t, func(t *testing.T, env *redistest.Env) {
 		ctx, client := t.Context(), env.Client(t)
 		plain := newBoard(t, client, leaderboard.Config{})
@@ -170,6 +171,6 @@ func TestAFullServerRefusesWhatGrowsAndAllowsWhatFrees(t *testing.T) {
 		require.NoError(t, b.Delete(ctx))
 		env.SetTime(noon.Add(3 * day))
 		require.NoError(t, s.HandOver(ctx, nil))
-		assert.Empty(t, env.AllKeys(t))
+		assert.Equal(t, []string{env.Keys.Key(keys.Seasons, "series")}, env.AllKeys(t), "only the record of what was removed")
 	})
 }

@@ -144,10 +144,14 @@ func randomModel(random *rand.Rand, mode leaderboard.Mode) model {
 func TestStandingsDependOnlyOnTheSetOfMatches(t *testing.T) {
 	run(t, func(t *testing.T, env *redistest.Env) {
 		client, seeds := env.Client(t), uint64(30)
-		if !env.Real() {
+		if !env.Real() || testing.Short() {
 			seeds = 6
 		}
 		for seed := range seeds {
+			// The two drivers of one server would get the same matches, so each takes half.
+			if env.Real() && (seed%2 == 0) != (env.Driver == redistest.GoRedis) {
+				continue
+			}
 			random := rand.New(rand.NewPCG(seed, uint64(len(env.String()))))
 			m := randomModel(random, leaderboard.Mode(seed%3))
 			m.cfg.Name = fmt.Sprint("seed ", seed)

@@ -20,7 +20,8 @@ func (b *Board) Remove(ctx context.Context, player string) error {
 
 // Ban takes a player out of the ranking and has their results ignored, while the
 // rest of their matches count. The player need not be on the board. A ban outlasts
-// rebuilds, but not a loss of the board: see [Source.Banned].
+// rebuilds, but not a loss of the board: see [Source.Banned]. For a season that has
+// been removed the error is [ErrNoBoard].
 func (b *Board) Ban(ctx context.Context, player string) error {
 	return b.moderate(ctx, "ban", player)
 }
@@ -38,8 +39,7 @@ func (b *Board) moderate(ctx context.Context, action, player string) (err error)
 	if err := checkPlayer(player); err != nil {
 		return err
 	}
-	_, err = b.commit(ctx, b.request(transport.Once, moderateScript, action, player))
-	return err
+	return b.commit(ctx, b.request(transport.Once, moderateScript, action, player)).Err()
 }
 
 // Correct replaces a player's score and tiebreak, keeping the entry's time and
@@ -54,13 +54,13 @@ func (b *Board) Correct(ctx context.Context, player string, score float64, tiebr
 	if err := cmp.Or(checkPlayer(player), b.checkScore(player, score, tiebreak)); err != nil {
 		return Entry{}, err
 	}
-	reply, err := b.commit(ctx, b.request(transport.Once, moderateScript,
-		"correct", player, formatScore(score), b.tiebreak(tiebreak)))
-	if errors.Is(err, ErrNotFound) {
+	r := b.commit(ctx, b.request(transport.Once, moderateScript, "correct", player, formatScore(score), b.tiebreak(tiebreak))).List()
+	rank, record := r.Int(), r.Text()
+	if err = r.Err(); errors.Is(err, ErrNotFound) {
 		err = fmt.Errorf("%q: %w", player, err)
 	}
 	if err != nil {
 		return Entry{}, err
 	}
-	return b.parseRecord(player, reply.At(0).Int, reply.At(1).Text)
+	return b.parseRecord(player, rank, record)
 }

@@ -88,18 +88,18 @@ func (b *Board) page(ctx context.Context, within scoreRange, cursor Cursor, n in
 		return page, err
 	}
 	if w.moreBefore {
-		page.Previous = w.cursor("before", 0)
+		page.Previous = newCursor("before", w.first, w.entries[0])
 	}
 	if w.moreAfter {
-		page.Next = w.cursor("after", len(w.entries)-1)
+		page.Next = newCursor("after", w.last, w.entries[len(w.entries)-1])
 	}
 	return page, nil
 }
 
-// cursor holds what scripts/range.lua needs to find entry i's place again.
-func (w window) cursor(direction string, i int) Cursor {
-	place := strings.TrimSuffix(w.rows.At(2*i).Text, w.entries[i].Metadata)
-	return Cursor(base64.RawURLEncoding.EncodeToString([]byte(direction + " " + formatScore(w.entries[i].Score) + " " + place)))
+// newCursor holds what scripts/range.lua needs to find an entry's place again.
+func newCursor(direction, member string, e Entry) Cursor {
+	place := strings.TrimSuffix(member, e.Metadata)
+	return Cursor(base64.RawURLEncoding.EncodeToString([]byte(direction + " " + formatScore(e.Score) + " " + place)))
 }
 
 func (b *Board) parseCursor(cursor Cursor) ([]string, error) {

@@ -47,23 +47,24 @@ func (b *Board) get(ctx context.Context, player string) (entry Entry, count int6
 	if err := checkPlayer(player); err != nil {
 		return Entry{}, 0, err
 	}
-	reply, err := b.eval(ctx, transport.Repeatable, playersScript, player)
-	if err != nil {
-		return Entry{}, 0, err
-	}
-	if reply.At(1).Int == 0 {
+	r := b.eval(ctx, playersScript, player).List()
+	count, rank, record := r.Int(), r.Int(), r.Text()
+	switch {
+	case r.Err() != nil:
+		return Entry{}, 0, r.Err()
+	case rank == 0:
 		return Entry{}, 0, fmt.Errorf("%q: %w", player, ErrNotFound)
 	}
-	entry, err = b.parseRecord(player, reply.At(1).Int, reply.At(2).Text)
-	return entry, reply.At(0).Int, err
+	entry, err = b.parseRecord(player, rank, record)
+	return entry, count, err
 }
 
 // Count returns the number of players on the board.
 func (b *Board) Count(ctx context.Context) (_ int64, err error) {
 	ctx, span := b.h.Begin(ctx, "count")
 	defer span.Finish(&err)
-	reply, err := b.eval(ctx, transport.Repeatable, playersScript)
-	return reply.At(0).Int, err
+	r := b.eval(ctx, playersScript).List()
+	return r.Int(), r.Err()
 }
 
 // RankFor returns the rank that a player who is not on the board would get by
@@ -74,8 +75,8 @@ func (b *Board) RankFor(ctx context.Context, score float64, tiebreak int64) (_ i
 	if math.IsNaN(score) || math.IsInf(score, 0) {
 		return 0, errs.Invalidf("the score is %v", score)
 	}
-	reply, err := b.eval(ctx, transport.Repeatable, rankForScript, formatScore(score), b.tiebreak(tiebreak))
-	return reply.Int, err
+	r := b.eval(ctx, rankForScript, formatScore(score), b.tiebreak(tiebreak))
+	return r.Int(), r.Err()
 }
 
 // Friend is an entry that is also ranked within a list of players.
@@ -101,22 +102,23 @@ func (b *Board) Friends(ctx context.Context, players ...string) (_ []Friend, err
 
 	var requests []transport.Request
 	for chunk := range slices.Chunk(players, friendsPerRun) {
-		requests = append(requests, b.request(transport.Repeatable, playersScript, chunk...))
+		requests = append(requests, b.request(transport.Repeatable, playersScript, chunk...).Expect(b.replyBytes(len(chunk))))
 	}
-	results := b.h.DoAll(ctx, requests)
-
 	friends := make([]Friend, 0, len(players))
-	for i, player := range players {
-		result, at := results[i/friendsPerRun], 1+2*(i%friendsPerRun)
-		if result.Err != nil {
-			return nil, b.explain(result.Err)
-		}
-		if rank := result.Reply.At(at).Int; rank > 0 {
-			entry, err := b.parseRecord(player, rank, result.Reply.At(at+1).Text)
-			if err != nil {
-				return nil, err
+	for i, result := range b.h.DoAll(ctx, requests) {
+		r := b.read(result.Reply, result.Err).List()
+		r.Int() // the board's size
+		for _, player := range players[i*friendsPerRun : min((i+1)*friendsPerRun, len(players))] {
+			if rank, record := r.Int(), r.Text(); rank > 0 {
+				entry, err := b.parseRecord(player, rank, record)
+				if err != nil {
+					return nil, cmp.Or(r.Err(), err)
+				}
+				friends = append(friends, Friend{Entry: entry})
 			}
-			friends = append(friends, Friend{Entry: entry})
+		}
+		if err := r.Err(); err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(friends, func(x, y Friend) int { return b.compare(x.Entry, y.Entry) })

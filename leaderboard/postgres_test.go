@@ -57,6 +57,7 @@ func sqlMatches(pool *pgxpool.Pool) func(context.Context, time.Time) iter.Seq2[l
 }
 
 func TestRanksEqualPostgreSQLsBeforeAndAfterARebuildUnderLoad(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		ctx, pool := t.Context(), pgtest.Pool(t)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/redrally/redrally/internal/engine/transport"
-	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
 )
@@ -60,7 +59,7 @@ type scoreRange struct{ best, worst string }
 // window is a reply of scripts/range.lua.
 type window struct {
 	entries               []Entry
-	rows                  wire.Value // member, score, member, score...
+	first, last           string // the members at its ends
 	moreBefore, moreAfter bool
 }
 
@@ -69,23 +68,30 @@ func (b *Board) window(ctx context.Context, n int, within scoreRange, from ...st
 		return window{}, errs.Invalidf("n is %d; it must be from 0 to %d, and All reads any number", n, maxPage)
 	}
 	args := append([]string{lua.Int(n), within.best, within.worst}, from...)
-	reply, err := b.eval(ctx, transport.Repeatable, b.reads.window, args...)
-	if err != nil {
-		return window{}, err
-	}
-	index, rank := reply.At(0).Int, reply.At(1).Int
-	w := window{moreBefore: reply.At(2).Int == 1, moreAfter: reply.At(3).Int == 1, rows: reply.At(4)}
-	w.entries = make([]Entry, len(w.rows.Items)/2)
+	r := b.read(b.h.Do(ctx, b.request(transport.Repeatable, b.reads.window, args...).Expect(b.replyBytes(n)))).List()
+	index, rank := r.Int(), r.Int()
+	w := window{moreBefore: r.Flag(), moreAfter: r.Flag()}
+	rows, bytes := r.List(), 0
+	w.entries = make([]Entry, rows.Len()/2)
 	for i := range w.entries {
-		entry, parseErr := b.parseMember(w.rows.At(2*i).Text, w.rows.At(2*i+1).Text, "")
-		if i > 0 && !b.sharesRank(w.entries[i-1], entry) {
+		w.last = rows.Text()
+		entry, err := b.parseMember(w.last, rows.Text(), "")
+		if err != nil {
+			return window{}, cmp.Or(r.Err(), err)
+		}
+		if i == 0 {
+			w.first = w.last
+		} else if !b.sharesRank(w.entries[i-1], entry) {
 			rank = index + int64(i) + 1
 		}
 		entry.Rank = rank
-		w.entries[i], err = entry, cmp.Or(err, parseErr)
+		w.entries[i], bytes = entry, bytes+len(w.last)
 	}
-	if err != nil {
+	if err := r.Err(); err != nil {
 		return window{}, err
+	}
+	if len(w.entries) > 0 {
+		b.entryBytes.Store(int64(bytes / len(w.entries)))
 	}
 	return w, nil
 }

@@ -1,10 +1,10 @@
 package leaderboard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-	"sync"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
@@ -72,7 +72,8 @@ type Progress struct {
 // If it fails, is cancelled or its process dies, the old board stays as it was. A
 // second rebuild at the same time is refused with [ErrRebuilding], for up to 15
 // seconds after the first was killed. After [redrally.ErrUnavailable] the switch may
-// or may not have happened.
+// or may not have happened. While the process is overloaded it waits, until ctx ends.
+// For a season that has been removed the error is [ErrNoBoard].
 func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 	ctx, span := b.h.Begin(ctx, "rebuild")
 	defer span.Finish(&err)
@@ -81,52 +82,40 @@ func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 	}
 
 	owner := keys.NewToken()
+	switched := false // err would not tell of a source that calls runtime.Goexit
 	defer func() {
-		if err != nil {
+		if !switched {
 			// If this fails too, the first call after the lease has run out does the same.
 			_, _ = b.h.CleanUp(ctx, b.request(transport.Repeatable, cancelScript, owner))
 		}
 	}()
-	reply, err := b.eval(ctx, transport.Repeatable, beginScript,
-		owner, lua.Int(rebuildLease.Milliseconds()), lua.Flag(src.Totals != nil))
-	if err != nil {
+	r := b.persist(ctx, b.request(transport.Repeatable, beginScript, owner, lua.Millis(rebuildLease), lua.Flag(src.Totals != nil))).List()
+	id, cutoff := r.Text(), time.Unix(r.Int(), 0).UTC()
+	if err := r.Err(); err != nil {
 		return err
 	}
-	id, cutoff := reply.At(0).Text, time.Unix(reply.At(1).Int, 0).UTC()
 
+	open, stopWatching := b.h.WhileOpen(ctx)
+	defer stopWatching()
+	leased, stopRenewing := b.lease(id).Hold(open)
+	defer stopRenewing()
 	l := &loader{board: b, id: id, source: src}
-	err = b.whileLeased(ctx, id, func(ctx context.Context) error {
-		return run.Call(func() error { return l.load(ctx, cutoff) })
-	})
-	if err != nil {
+	err = run.Call(func() error { return l.load(leased, cutoff) })
+	// A source may answer the end of its context by stopping early, without an error.
+	if err = cmp.Or(ctx.Err(), context.Cause(leased), err); err != nil {
 		return err
 	}
-	_, err = b.commit(ctx, b.request(transport.Repeatable, switchScript, id, lua.Int(l.batches)))
+	// The switch ends the lease, and so must not be cut short by its end.
+	err = b.persist(ctx, b.replicated(b.request(transport.Repeatable, switchScript, id, lua.Int(l.batches)))).Err()
+	switched = err == nil
 	return err
 }
 
-// whileLeased renews the rebuild's lease while work runs, and stops work if it is lost.
-func (b *Board) whileLeased(ctx context.Context, id string, work func(context.Context) error) error {
-	var renewer sync.WaitGroup
-	defer renewer.Wait()
-	leased, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	renewer.Go(func() {
-		for run.Sleep(leased, renewEvery) == nil {
-			_, err := b.eval(leased, transport.Repeatable, renewScript, id, lua.Int(rebuildLease.Milliseconds()))
-			if errors.Is(err, ErrInterrupted) || errors.Is(err, errs.ErrClosed) {
-				end(err)
-			}
-		}
-	})
-	err := work(leased)
-	// A source may answer the end of its context by stopping early, without an error.
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case leased.Err() != nil:
-		return context.Cause(leased)
-	default:
-		return err
+func (b *Board) lease(id string) run.Lease {
+	renew := b.request(transport.Repeatable, renewScript, id, lua.Millis(rebuildLease)).Urgent()
+	return run.Lease{
+		Every: renewEvery,
+		Renew: func(ctx context.Context) error { return b.read(b.h.Do(ctx, renew)).Err() },
+		Lost:  func(err error) bool { return errors.Is(err, ErrInterrupted) },
 	}
 }

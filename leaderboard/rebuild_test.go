@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"net/url"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -134,15 +137,24 @@ func TestAFailedRebuildLeavesTheOldBoardAndNoLitter(t *testing.T) {
 		for complaint, src := range map[string]leaderboard.Source{
 			"Source.Matches: no database": withPause(func() error { return errors.New("no database") }),
 			"panic: oops":                 withPause(func() error { panic("oops") }),
-			"has no At":                   withPause(nothing, match("m", time.Time{}, "amy", 1)),
-			"Match.ID is empty":           withPause(nothing, match("", noon, "amy", 1)),
-			"ahead of Redis's clock":      withPause(nothing, match("m", noon.AddDate(1, 0, 0), "amy", 1)),
-			`"loaded" would reach 2^53`:   withPause(nothing, match("m", noon, "loaded", 1-1<<53)),
+			"nil pointer":                 withPause(func() error { return (*url.Error)(nil) }),
+			"Total.At is missing": {Matches: sourceOf().Matches, Totals: func(context.Context, time.Time) iter.Seq2[leaderboard.Total, error] {
+				return sequence(leaderboard.Total{Result: leaderboard.Result{Player: "amy"}})
+			}},
+			"has no At":                 withPause(nothing, match("m", time.Time{}, "amy", 1)),
+			"Match.ID is empty":         withPause(nothing, match("", noon, "amy", 1)),
+			"ahead of Redis's clock":    withPause(nothing, match("m", noon.AddDate(1, 0, 0), "amy", 1)),
+			`"loaded" would reach 2^53`: withPause(nothing, match("m", noon, "loaded", 1-1<<53)),
 		} {
 			require.ErrorContains(t, b.Rebuild(t.Context(), src), complaint)
 			assertNoLitter(t, env)
 			assert.Equal(t, before, standings(t, b), complaint)
 		}
+
+		var exits sync.WaitGroup
+		exits.Go(func() { _ = b.Rebuild(t.Context(), withPause(func() error { runtime.Goexit(); return nil })) })
+		exits.Wait()
+		assertNoLitter(t, env)
 
 		err := b.Rebuild(cancelled, withPause(func() error { cancel(); return nil }))
 		require.ErrorIs(t, err, context.Canceled, "though the source ended without an error")
@@ -173,11 +185,14 @@ func TestAKilledRebuildIsSweptUpByALaterCall(t *testing.T) {
 }
 
 func TestARebuildRenewsItsLeaseWhileTheSourceIsSlow(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		ctx, b, lease := t.Context(), newBoard(t, env.Client(t), leaderboard.Config{}), keyOf(env, keys.Board.Lease)
+		client, proxy := env.FaultyClient(t)
+		ctx, b, lease := t.Context(), newBoard(t, client, leaderboard.Config{}), keyOf(env, keys.Board.Lease)
 		env.SetTime(noon)
 		require.NoError(t, b.Rebuild(ctx, withPause(func() error {
+			defer env.Jam(t, client, proxy)() // the process is overloaded, too
 			first := env.Admin.PExpireTime(ctx, lease).Val()
 			redistest.Eventually(t, "the lease is renewed", func() bool { return env.Admin.PExpireTime(ctx, lease).Val() > first })
 			return nil

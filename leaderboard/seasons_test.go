@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 	_ "time/tzdata"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/leaderboard"
 )
@@ -178,11 +180,84 @@ func TestSeasonsAreHandedOverUntilConfirmedAndThenExpire(t *testing.T) {
 
 		env.SetTime(midnight.Add(13 * day))
 		assert.Empty(t, handOver(t, s))
-		assert.Empty(t, env.AllKeys(t))
+		assert.Equal(t, []string{env.Keys.Key(keys.Seasons, "series")}, env.AllKeys(t), "only the record of what was removed")
+	})
+}
+
+func TestARemovedSeasonSaysSoAndIsNeverHandedOverAgain(t *testing.T) {
+	run(t, func(t *testing.T, env *redistest.Env) {
+		ctx := t.Context()
+		s := newSeasons(t, env.Client(t), leaderboard.SeasonsConfig{Period: leaderboard.Daily(), Retention: day})
+		submit(t, s, match("m", noon, "amy", 1))
+		env.SetTime(noon.Add(day))
+		submit(t, s, match("m", noon.Add(day), "amy", 1))
+		// This one is from before Redis first saw the series.
+		require.NoError(t, seasonAt(t, s, noon.Add(-5*day)).Board.Rebuild(ctx, sourceOf()))
+		env.SetTime(noon.Add(9 * day))
+		require.Len(t, handOver(t, s), 3)
+		require.Empty(t, handOver(t, s))
+
+		for _, days := range []time.Duration{-5, 0, 1} {
+			b := seasonAt(t, s, noon.Add(days*day)).Board
+			assert.Equal(t, leaderboard.Status{Sealed: true, Removed: true}, status(t, b))
+			for _, err := range []error{b.Ban(ctx, "amy"), b.Seal(ctx), b.Create(ctx), b.Rebuild(ctx, sourceOf())} {
+				require.ErrorIs(t, err, leaderboard.ErrNoBoard)
+				require.ErrorContains(t, err, "Retention")
+			}
+			require.NoError(t, b.Remove(ctx, "amy"))
+			require.NoError(t, b.Delete(ctx))
+		}
+		assert.Empty(t, handOver(t, s))
+
+		assert.Equal(t, leaderboard.Status{Sealed: true, Complete: true}, status(t, seasonAt(t, s, noon.Add(2*day)).Board), "unplayed")
+		require.NoError(t, seasonAt(t, s, noon.Add(-6*day)).Board.Rebuild(ctx, sourceOf()))
+		assert.Equal(t, []string{"2026-02-26"}, handOver(t, s), "an older season that was lost and never paid")
+	})
+}
+
+func TestASeasonThatAnotherServerRemovesMeanwhileIsPassedOver(t *testing.T) {
+	run(t, func(t *testing.T, env *redistest.Env) {
+		s := newSeasons(t, env.Client(t), leaderboard.SeasonsConfig{Period: leaderboard.Daily(), Retention: day})
+		submit(t, s, match("m", noon, "amy", 1))
+		env.SetTime(noon.Add(day))
+		submit(t, s, match("m", noon.Add(day), "amy", 1))
+		env.SetTime(noon.Add(9 * day))
+		var seen []string
+		require.NoError(t, s.HandOver(t.Context(), func(ctx context.Context, season leaderboard.Season) error {
+			seen = append(seen, season.ID)
+			return errors.Join(s.HandOver(ctx, nil), s.HandOver(ctx, nil))
+		}))
+		assert.Equal(t, []string{"2026-03-04"}, seen)
+		assert.Empty(t, handOver(t, s))
+	})
+}
+
+func TestRunOutlivesAFunctionThatEndsItsGoroutine(t *testing.T) {
+	run(t, func(t *testing.T, env *redistest.Env) {
+		s := newSeasons(t, env.Client(t), leaderboard.SeasonsConfig{Period: leaderboard.Daily()})
+		submit(t, s, match("m", noon, "amy", 1))
+		env.SetTime(noon.Add(day))
+		submit(t, s, match("m", noon.Add(day), "amy", 1))
+		env.SetTime(noon.Add(2 * day))
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		done := make(chan error, 1)
+		go func() {
+			done <- s.Run(ctx, func(_ context.Context, season leaderboard.Season) error {
+				if season.ID == "2026-03-04" {
+					runtime.Goexit()
+				}
+				cancel()
+				return nil
+			})
+		}()
+		require.NoError(t, redistest.Receive(t, done))
+		assert.Contains(t, handOver(t, s), "2026-03-04")
 	})
 }
 
 func TestFailingSeasonsHoldUpNoneBehindThem(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		s := newSeasons(t, env.Client(t), leaderboard.SeasonsConfig{Period: leaderboard.Every(time.Second, noon)})

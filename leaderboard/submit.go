@@ -3,13 +3,13 @@ package leaderboard
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 var submitScript = script("submit")
@@ -40,15 +40,15 @@ func (b *Board) Submit(ctx context.Context, m Match) (_ []Outcome, err error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := b.commit(ctx, b.submits.Call(len(m.Results), nil, args...))
-	if err != nil {
-		return nil, explainMatch(err, m)
+	reply := b.commit(ctx, b.submits.Call(len(m.Results), nil, args...).Expect(b.replyBytes(len(m.Results))))
+	if len(m.Results) > 1 {
+		reply = reply.List()
 	}
 	outcomes := make([]Outcome, len(m.Results))
 	for i, r := range m.Results {
-		text := reply.Text
-		if len(outcomes) > 1 {
-			text = reply.At(i).Text
+		text := reply.Text()
+		if err := reply.Err(); err != nil {
+			return nil, explainMatch(err, m)
 		}
 		if outcomes[i], err = b.parseOutcome(r.Player, text); err != nil {
 			return nil, err
@@ -69,7 +69,7 @@ func (b *Board) parseOutcome(player, text string) (Outcome, error) {
 	rank, rankErr := strconv.ParseInt(rankText, 10, 64)
 	previous, previousErr := strconv.ParseFloat(previousText, 64)
 	if rankErr != nil || previousErr != nil {
-		return Outcome{}, fmt.Errorf("%w: %.80q", errCorrupt, text)
+		return Outcome{}, errCorrupt(text)
 	}
 	o.PreviousScore, o.Joined = previous, status == "joined" && rank > 0
 	o.Changed = o.Joined || status == "changed"
@@ -98,6 +98,7 @@ func SubmitAll(ctx context.Context, m Match, targets ...Target) ([][]Outcome, er
 		return nil, errs.Invalidf("leaderboard: SubmitAll needs at least one target, and none that is nil")
 	}
 	outcomes, failures := make([][]Outcome, len(targets)), make([]error, len(targets))
+	ctx = run.Background(ctx)
 	var submissions sync.WaitGroup
 	for i, target := range targets {
 		submissions.Go(func() { outcomes[i], failures[i] = target.Submit(ctx, m) })

@@ -18,6 +18,8 @@ import (
 )
 
 // ErrNoBoard means that Redis holds no board of that name, or no such season of it.
+// [Board.Ban], [Board.Seal], [Board.Create] and [Board.Rebuild] return it for a season
+// that has been removed.
 var ErrNoBoard = errors.New("no such board")
 
 var viewScripts = readScripts{readOnly("status"), readOnly("range")}
@@ -56,21 +58,17 @@ func OpenView(ctx context.Context, c *redrally.Client, view ViewConfig) (_ *View
 		names = boardKeys(h.Keys, keys.SeasonBoard, view.Name, view.Season)
 		missing = fmt.Errorf("season %q: %w", view.Season, ErrNoBoard)
 	}
-	meta := names[0]
-	stored, err := h.Do(ctx, transport.Command(transport.Repeatable, meta, "HGET", meta, "settings"))
-	switch {
-	case err != nil:
-		return nil, err
-	case stored.IsNil():
-		scores := names[1]
-		found, err := h.Do(ctx, transport.Command(transport.Repeatable, scores, "EXISTS", scores))
-		if found.Int > 0 {
+	meta, scores := names[0], names[1]
+	r := lua.Read(h.Do(ctx, transport.Command(transport.Repeatable, meta, "HGET", meta, "settings")))
+	if r.Nil() {
+		if r = lua.Read(h.Do(ctx, transport.Command(transport.Repeatable, scores, "EXISTS", scores))); r.Flag() {
 			return nil, errs.DataLostf("the board's settings were lost; rebuild it")
 		}
-		return nil, cmp.Or(err, missing)
+		return nil, cmp.Or(r.Err(), missing)
 	}
-	if cfg = cfg.withStored(stored.Text); cfg.stored() != stored.Text {
-		return nil, errs.Unreadablef("the stored board has the settings %q, which this version does not know", stored.Text)
+	stored := r.Text()
+	if cfg = cfg.withStored(stored); cfg.stored() != stored {
+		return nil, cmp.Or(r.Err(), errs.Unreadablef("the stored board has the settings %q, which this version does not know", stored))
 	}
 	board := newBoard(h, cfg, names, "")
 	board.reads = viewScripts

@@ -4,7 +4,8 @@
 -- Reply       nil
 --include season.lua
 
-call('UNLINK', unpack(KEYS, 1, 13))
 if season then
-  season.forget()
+  season.delete()
+else
+  call('UNLINK', unpack(KEYS, 1, 13))
 end

@@ -5,9 +5,10 @@
 -- Reply       for 'correct', the player's rank and record; otherwise nil
 --include bans.lua
 --include ranking.lua
+--include removed.lua
 
 local action, player = ARGV[OWN], ARGV[OWN + 1]
-local board, failure = open()
+local board, failure = (action == 'ban' and open_to_create or open)()
 if not board then
   return failure
 end

@@ -15,6 +15,6 @@ local reply = {call('ZCARD', board.scores)}
 for i = OWN, #ARGV do
   local record = call('HGET', board.players, ARGV[i])
   reply[#reply + 1] = record and rank_of(board, select(3, parse(record))) or 0
-  reply[#reply + 1] = record
+  reply[#reply + 1] = record or ''
 end
 return reply

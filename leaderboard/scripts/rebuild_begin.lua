@@ -3,10 +3,10 @@
 -- KEYS, ARGV  as in settings.lua, and then a random token, the lease's length in
 --             milliseconds, and '1' if the source has totals
 -- Reply       the rebuild's ID, and its cutoff in seconds
---include board.lua
+--include removed.lua
 
 local token, lease_ms, has_totals = ARGV[OWN], ARGV[OWN + 1], ARGV[OWN + 2] == '1'
-local board, failure = open(true)
+local board, failure = open_to_create(true)
 if not board then
   return failure
 end

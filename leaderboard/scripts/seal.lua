@@ -2,9 +2,9 @@
 --
 -- KEYS, ARGV  as in settings.lua
 -- Reply       nil
---include board.lua
+--include removed.lua
 
-local board, failure = open(true)
+local board, failure = open_to_create(true)
 if not board then
   return failure
 end

@@ -1,7 +1,7 @@
 -- Describes a board.
 --
 -- KEYS, ARGV  as in settings.lua
--- Reply       the number of players, and 1 or 0 for: complete, sealed, rebuilding
+-- Reply       the number of players, and 1 or 0 for: complete, sealed, rebuilding, removed
 --include board.lua
 
 local board, failure = open(true)
@@ -9,11 +9,13 @@ if not board then
   return failure
 end
 
-local complete = not board.lost
+local removed = not board.settings and season and season.is_removed()
+local complete = not board.lost and not removed
   and (call('HGET', board.meta, 'complete') or not board.settings and season and season.is_unplayed())
 return {
   call('ZCARD', board.scores),
   complete and 1 or 0,
-  NOW >= board.sealed and 1 or 0,
+  (removed or NOW >= board.sealed) and 1 or 0,
   board.rebuild and 1 or 0,
+  removed and 1 or 0,
 }

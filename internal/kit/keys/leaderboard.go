@@ -18,8 +18,10 @@ var (
 
 	Seasons = declare(Family{
 		Pattern: "leaderboard", Layout: "{<board>}:seasons", Type: Hash, Role: Derived,
-		Holds: "`schedule`, the period and time zone; `since`, when Redis first saw the series",
-		Bound: "two fields", Recovery: "made again; seasons already begun are not complete until rebuilt",
+		Holds: "`schedule`, the period and time zone; `since`, when Redis first saw the series; " +
+			"`removed`, the start of the latest season removed",
+		Bound:    "three fields, and one for each removed season that was sealed before `since`",
+		Recovery: "made again; seasons already begun are not complete until rebuilt, and removed ones are not known as such",
 	})
 	SeasonsDue = declare(Family{
 		Pattern: "leaderboard", Layout: "{<board>}:seasons:due", Type: SortedSet, Role: Derived,
