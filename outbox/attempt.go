@@ -2,11 +2,8 @@ package outbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
@@ -14,42 +11,47 @@ import (
 // maxOutageBackoff bounds how long events wait once their destination is back.
 const maxOutageBackoff = 30 * time.Second
 
-// attempt makes one delivery. An error without a failure means that ctx ended,
-// which is no fault of the event.
+// attempt makes one delivery, and passes the result to done as [run.Then] does. An error
+// without a failure means that ctx ended, which is no fault of the event.
 func (r *Relay) attempt(
 	ctx context.Context, deliver func(context.Context, Event) error, claim *queue.Claim,
-) (*queue.Failure, error) {
+	done func(failure *queue.Failure, err error, exited bool),
+) {
 	traced, span := r.reporter.Begin(r.reporter.Extract(ctx, claim.Event.Headers), "deliver")
-	err := Permanent(claim.Damage)
-	if err == nil {
-		limited, cancel := context.WithTimeout(traced, r.cfg.DeliverTimeout)
-		err = run.Call(func() error { return deliver(limited, Event(claim.Event)) })
+	limited, cancel := context.WithTimeout(traced, r.cfg.DeliverTimeout)
+	run.Then(func() error {
+		if claim.Damage != nil {
+			return Permanent(claim.Damage)
+		}
+		return deliver(limited, Event(claim.Event))
+	}, func(err error, exited bool) {
 		cancel()
-	}
-	if err == nil {
-		span.End(nil)
-		return nil, nil
-	}
-	defer func() { span.End(err) }()
+		var failure *queue.Failure
+		if err != nil {
+			failure, span.Status = r.classify(ctx, claim, err)
+		}
+		span.End(err)
+		done(failure, err, exited)
+	})
+}
 
-	if _, panicked := errors.AsType[*errs.PanicError](err); panicked {
+// classify returns what a delivery's error means for the event, and for the Observer.
+func (r *Relay) classify(ctx context.Context, claim *queue.Claim, err error) (_ *queue.Failure, status string) {
+	if run.IsPanic(err) {
 		r.logger.Error("redrally: the deliver function panicked", "id", claim.Event.ID, "error", err)
 	}
 	if ctx.Err() != nil {
-		span.Status = "canceled"
-		return nil, err
+		return nil, "canceled"
 	}
 	v := run.Judge(err)
-	failure := r.failure(claim, v, fmt.Sprint(err)) // which survives a nil pointer's Error method
-	switch {
+	switch failure := r.failure(claim, v, err.Error()); {
 	case failure.Park:
-		span.Status = "parked"
+		return &failure, "parked"
 	case v.Kind == run.Wait:
-		span.Status = "outage"
+		return &failure, "outage"
 	default:
-		span.Status = "retry"
+		return &failure, "retry"
 	}
-	return &failure, err
 }
 
 // failure decides when, if ever, a claim is tried again.

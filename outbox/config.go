@@ -7,6 +7,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 const (
@@ -63,7 +64,7 @@ func (c Config) withDefaults() Config {
 	c.MaxBackoff = cmp.Or(c.MaxBackoff, max(c.MinBackoff, 5*time.Minute))
 	c.MinBackoff = cmp.Or(c.MinBackoff, min(c.MaxBackoff, time.Second))
 	c.Retention = cmp.Or(c.Retention, 24*time.Hour)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = run.Logger(c.Logger)
 	return c
 }
 

@@ -31,6 +31,7 @@ func (f *fixture) addBacklog(tb testing.TB, n int) {
 }
 
 func TestOtherKeysFlowPastALongBlockedOne(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
 		backlog := 100_000
 		if f.backend == onSQLite {
@@ -80,6 +81,7 @@ func (f *fixture) rowsRead(t *testing.T) int {
 }
 
 func TestNeitherABlockedBacklogNorHistoryIsReadAgain(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	// On a shared server, another test's open transaction would keep dead index entries
 	// from being skipped, and reading those counts too.

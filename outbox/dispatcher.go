@@ -10,26 +10,26 @@ import (
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
 
-// lane is the claims of one key in order, or one claim that has no key.
-type lane struct {
+// keyQueue is the claims of one key in order, or one claim that has no key.
+type keyQueue struct {
 	claims []queue.Claim
 	since  time.Time // when the call for the first claim began; zero between calls
 }
 
-// dispatcher delivers claims: lanes side by side, and each lane in order.
+// dispatcher delivers claims: queues side by side, and each keyQueue in order.
 type dispatcher struct {
 	relay    *Relay
 	deliver  func(context.Context, Event) error
 	work     context.Context //nolint:containedctx // the parent of every term
 	stopping <-chan struct{} // once closed, no call begins
-	progress signal          // there are results to report
+	progress run.Signal      // there are results to report
 	workers  sync.WaitGroup
 
 	mu       sync.Mutex
 	term     *term
-	lanes    map[*lane]struct{} // those with claims; a worker whose lane is gone is ignored
-	byKey    map[string]*lane
-	runnable []*lane
+	queues   map[*keyQueue]struct{} // those with claims; a worker whose keyQueue is gone is ignored
+	byKey    map[string]*keyQueue
+	runnable []*keyQueue
 	weight   int // of all claims
 	working  int // goroutines
 	overdue  int // goroutines in calls that were given up on
@@ -40,8 +40,8 @@ type dispatcher struct {
 	// stopped has the key of each failure. Claims granted before the database knew of
 	// it are refused, or they would overtake the event that failed.
 	stopped []string
-	// putOff raises progress for results that can wait, unless a report comes first.
-	putOff *time.Timer
+	// announceLater raises progress for results that can wait, unless a report comes first.
+	announceLater *time.Timer
 }
 
 // term is a stretch of time for which the relay holds its lease without a break.
@@ -64,7 +64,7 @@ func newDispatcher(
 ) *dispatcher {
 	return &dispatcher{
 		relay: relay, deliver: deliver, work: work, stopping: stopping,
-		progress: newSignal(), lanes: map[*lane]struct{}{}, byKey: map[string]*lane{},
+		progress: run.NewSignal(), queues: map[*keyQueue]struct{}{}, byKey: map[string]*keyQueue{},
 	}
 }
 
@@ -94,30 +94,30 @@ func (d *dispatcher) report() report {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now, concurrency := time.Now(), d.relay.cfg.Concurrency
-	r := report{at: now, lapsed: len(d.lanes) > 0 && !d.term.live(now)}
+	r := report{at: now, lapsed: len(d.queues) > 0 && !d.term.live(now)}
 	if !r.lapsed { // or else the whole process may have been frozen, which is no fault of a call
 		d.giveUpOnOverdue(now)
 	}
-	jammed := d.overdue >= concurrency
-	if jammed || r.lapsed {
+	allOverdue := d.overdue >= concurrency
+	if allOverdue || r.lapsed {
 		d.endTerm()
 	}
 
 	r.Sent, r.Failed = d.sent, d.failed // later results are appended beyond these
-	if d.putOff != nil {
-		d.putOff.Stop()
-		d.putOff = nil
+	if d.announceLater != nil {
+		d.announceLater.Stop()
+		d.announceLater = nil
 	}
 	r.Loads = make(map[string]int, len(d.byKey))
-	for l := range d.lanes {
-		for i := range l.claims {
-			claim := &l.claims[i]
+	for q := range d.queues {
+		for i := range q.claims {
+			claim := &q.claims[i]
 			r.Keep = append(r.Keep, claim.Seq)
 			r.Loads[claim.Event.Key] += claim.Weight
 		}
 	}
-	hasRoom := d.weight < queue.Batch || len(d.lanes)+d.overdue < concurrency
-	r.WantMore = hasRoom && !jammed && !d.stoppingNow()
+	hasRoom := d.weight < queue.Batch || len(d.queues)+d.overdue < concurrency
+	r.WantMore = hasRoom && !allOverdue && !d.stoppingNow()
 	return r
 }
 
@@ -125,10 +125,10 @@ func (d *dispatcher) report() report {
 // would renew its lease on their keys for ever.
 func (d *dispatcher) giveUpOnOverdue(now time.Time) {
 	limit := 2 * d.relay.cfg.DeliverTimeout
-	for l := range d.lanes {
-		if !l.since.IsZero() && now.Sub(l.since) > limit {
+	for q := range d.queues {
+		if !q.since.IsZero() && now.Sub(q.since) > limit {
 			reason := fmt.Sprintf("the deliver function did not return within %v", limit)
-			d.fail(l, d.relay.failure(&l.claims[0], run.Verdict{Kind: run.Retry}, reason))
+			d.fail(q, d.relay.failure(&q.claims[0], run.Verdict{Kind: run.Retry}, reason))
 		}
 	}
 }
@@ -138,12 +138,12 @@ func (d *dispatcher) accept(r report, claims []queue.Claim) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.sent, d.failed, d.stopped = d.sent[len(r.Sent):], d.failed[len(r.Failed):], d.stopped[len(r.Failed):]
-	if len(claims) == 0 && len(d.lanes) == 0 {
+	if len(claims) == 0 && len(d.queues) == 0 {
 		return
 	}
 	if !d.extendTerm(r) {
 		d.term.cancel()
-		d.progress.raise() // for the next report to drop the claims
+		d.progress.Raise() // for the next report to drop the claims
 		return
 	}
 
@@ -182,101 +182,104 @@ func (d *dispatcher) extendTerm(r report) bool {
 
 func (d *dispatcher) enqueue(claim queue.Claim) {
 	key := claim.Event.Key
-	l := d.byKey[key]
-	if l == nil {
-		l = &lane{}
-		d.lanes[l] = struct{}{}
-		d.runnable = append(d.runnable, l)
+	q := d.byKey[key]
+	if q == nil {
+		q = &keyQueue{}
+		d.queues[q] = struct{}{}
+		d.runnable = append(d.runnable, q)
 		if key != "" {
-			d.byKey[key] = l
+			d.byKey[key] = q
 		}
 	}
-	l.claims = append(l.claims, claim)
+	q.claims = append(q.claims, claim)
 	d.weight += claim.Weight
 }
 
-// serve makes calls until no lane is runnable.
+// serve makes calls until no keyQueue is runnable.
 func (d *dispatcher) serve() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for len(d.runnable) > 0 && !d.stoppingNow() {
-		now := time.Now()
-		if !d.term.live(now) {
-			break
+	for {
+		ctx, q, claim := d.next()
+		if q == nil {
+			return
 		}
-		l := d.runnable[0]
-		d.runnable = d.runnable[1:]
-		l.since = now
-		d.call(d.term.ctx, l)
+		d.relay.attempt(ctx, d.deliver, &claim, func(failure *queue.Failure, err error, exited bool) {
+			if d.finish(q, failure, err); exited {
+				d.workers.Go(d.serve)
+			}
+		})
 	}
-	d.working--
 }
 
-// call delivers a lane's first claim, without the mutex meanwhile, and notes the result.
-func (d *dispatcher) call(ctx context.Context, l *lane) {
-	claim := l.claims[0]
-	var (
-		failure *queue.Failure
-		err     error
-	)
-	d.unlocked(func() { failure, err = d.relay.attempt(ctx, d.deliver, &claim) })
-	defer d.announce(l, d.weight >= queue.Batch)
+// next takes a runnable keyQueue and its first claim. If there is none, the worker must end.
+func (d *dispatcher) next() (context.Context, *keyQueue, queue.Claim) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := time.Now()
+	if len(d.runnable) == 0 || d.stoppingNow() || !d.term.live(now) {
+		d.working--
+		return nil, nil, queue.Claim{}
+	}
+	q := d.runnable[0]
+	d.runnable, q.since = d.runnable[1:], now
+	return d.term.ctx, q, q.claims[0]
+}
 
-	if _, current := d.lanes[l]; !current {
+// finish notes the result of a keyQueue's first claim.
+func (d *dispatcher) finish(q *keyQueue, failure *queue.Failure, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.announce(q, d.weight >= queue.Batch)
+
+	if _, current := d.queues[q]; !current {
 		d.overdue--
 		return
 	}
-	l.since = time.Time{}
+	q.since = time.Time{}
+	claim := q.claims[0]
 	switch {
 	case failure != nil:
-		d.fail(l, *failure)
-	case err != nil: // the term ended; its lanes go with it
-	case len(l.claims) == 1:
+		d.fail(q, *failure)
+	case err != nil: // the term ended; its queues go with it
+	case len(q.claims) == 1:
 		d.sent = append(d.sent, claim.Seq)
-		d.remove(l)
+		d.remove(q)
 	default:
 		d.sent = append(d.sent, claim.Seq)
-		l.claims[0] = queue.Claim{} // for its payload to be collected
-		l.claims = l.claims[1:]
+		q.claims[0] = queue.Claim{} // for its payload to be collected
+		q.claims = q.claims[1:]
 		d.weight -= claim.Weight
-		d.runnable = append(d.runnable, l)
+		d.runnable = append(d.runnable, q)
 	}
 }
 
-// announce tells the pump of a result in l. While l has more to do and no room has
+// announce tells the claimer of a result in q. While q has more to do and no room has
 // opened up, an exchange would bring little, so results gather for a while.
-func (d *dispatcher) announce(l *lane, wasFull bool) {
-	_, goesOn := d.lanes[l]
+func (d *dispatcher) announce(q *keyQueue, wasFull bool) {
+	_, goesOn := d.queues[q]
 	switch {
 	case !goesOn || wasFull && d.weight < queue.Batch:
-		d.progress.raise()
-	case d.putOff == nil:
-		d.putOff = time.AfterFunc(linger, d.progress.raise)
+		d.progress.Raise()
+	case d.announceLater == nil:
+		d.announceLater = time.AfterFunc(gatherFor, d.progress.Raise)
 	}
 }
 
-func (d *dispatcher) unlocked(work func()) {
-	d.mu.Unlock()
-	defer d.mu.Lock()
-	work()
-}
-
-// fail notes the failure of a lane's first claim, and gives up the rest.
-func (d *dispatcher) fail(l *lane, failure queue.Failure) {
+// fail notes the failure of a keyQueue's first claim, and gives up the rest.
+func (d *dispatcher) fail(q *keyQueue, failure queue.Failure) {
 	d.failed = append(d.failed, failure)
-	d.stopped = append(d.stopped, l.claims[0].Event.Key)
-	d.remove(l)
+	d.stopped = append(d.stopped, q.claims[0].Event.Key)
+	d.remove(q)
 }
 
-func (d *dispatcher) remove(l *lane) {
-	if !l.since.IsZero() {
+func (d *dispatcher) remove(q *keyQueue) {
+	if !q.since.IsZero() {
 		d.overdue++
 	}
-	for i := range l.claims {
-		d.weight -= l.claims[i].Weight
+	for i := range q.claims {
+		d.weight -= q.claims[i].Weight
 	}
-	delete(d.byKey, l.claims[0].Event.Key)
-	delete(d.lanes, l)
+	delete(d.byKey, q.claims[0].Event.Key)
+	delete(d.queues, q)
 }
 
 // dropClaims gives up every claim, and cancels the calls under way.
@@ -292,8 +295,8 @@ func (d *dispatcher) endTerm() {
 	}
 	d.term.timer.Stop()
 	d.term.cancel()
-	for l := range d.lanes {
-		d.remove(l)
+	for q := range d.queues {
+		d.remove(q)
 	}
 	d.term, d.runnable = nil, nil
 }

@@ -32,3 +32,24 @@ func TestACallThatWasFrozenPastItsLeaseUsesNoAttempt(t *testing.T) {
 		assert.True(t, r.lapsed)
 	})
 }
+
+func TestALeaseCountsFromItsRequestHoweverLateTheReply(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := Config{DeliverTimeout: time.Hour}.withDefaults()
+		relay := &Relay{cfg: cfg, reporter: pattern.NewReporter("outbox", "outbox", "", cfg.Logger, cfg.Observer)}
+		cancelled := make(chan time.Time, 1)
+		d := newDispatcher(t.Context(), nil, relay, func(ctx context.Context, _ Event) error {
+			<-ctx.Done()
+			cancelled <- time.Now()
+			return ctx.Err()
+		})
+		defer d.close()
+		d.accept(d.report(), []queue.Claim{{Seq: 1, Weight: 1}})
+		time.Sleep(cfg.Lease / 3)
+
+		sent, renewal := time.Now(), d.report()
+		time.Sleep(cfg.Lease / 2)
+		d.accept(renewal, nil)
+		assert.Equal(t, cfg.Lease, (<-cancelled).Sub(sent))
+	})
+}

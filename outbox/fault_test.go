@@ -146,6 +146,7 @@ func TestARelayThatCannotRenewCancelsItsCalls(t *testing.T) {
 }
 
 func TestTheRelayOutlivesCrashesOfTheDatabase(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	pgtest.Require(t)
 	server, err := pgtest.Start()
@@ -185,6 +186,7 @@ func TestTheRelayOutlivesCrashesOfTheDatabase(t *testing.T) {
 }
 
 func TestNothingIsParkedWhileRedisIsDownForHalfAnHour(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
 		env := redistest.NewEnv(t, redistest.Pair[0])
 		client, proxy := env.FaultyClient(t, redistest.Timeout(50*time.Millisecond))

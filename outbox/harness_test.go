@@ -101,6 +101,7 @@ func eachEmpty(t *testing.T, backends []backend, test func(t *testing.T, f *fixt
 func (b backend) create(tb testing.TB) string {
 	tb.Helper()
 	if b != onSQLite {
+		redistest.Slow(tb) // PostgreSQL takes seconds to start
 		return pgtest.URL(tb)
 	}
 	address := "file:" + filepath.Join(tb.TempDir(), "game.db") + "?_pragma=busy_timeout(60000)&_pragma=synchronous(off)"

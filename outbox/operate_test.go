@@ -182,6 +182,7 @@ func (f *fixture) addHistory(tb testing.TB, n int, age time.Duration) {
 }
 
 func TestHistoryOfSeveralBatchesIsPrunedAndReplayed(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
 		f.addHistory(t, 2100, 25*time.Hour)
 		f.addHistory(t, 1100, 23*time.Hour)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/internal/queue"
 )
@@ -33,6 +34,7 @@ type world struct {
 }
 
 func TestAnyInterleavingKeepsTheGuarantee(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
 		for seed := range uint64(4) {
 			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

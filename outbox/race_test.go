@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/outbox"
 )
 
@@ -95,6 +96,7 @@ func (f *fixture) withStrictIsolation(t *testing.T) *fixture {
 }
 
 func TestManyRelaysAndWritersKeepOrderWithoutRepeats(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyBackend, func(t *testing.T, f *fixture) {
 		f = f.withStrictIsolation(t)
 		var order checker

@@ -36,7 +36,7 @@ type Relay struct {
 	cfg      Config
 	reporter *pattern.Reporter
 	logger   *slog.Logger
-	wake     signal
+	wake     run.Signal
 }
 
 // NewRelay returns a Relay for the store's outbox. It does no I/O.
@@ -50,18 +50,18 @@ func NewRelay(store Store, cfg Config) (*Relay, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, reporter.Wrap(err)
 	}
-	return &Relay{queue: q, cfg: cfg, reporter: reporter, logger: reporter.Logger(), wake: newSignal()}, nil
+	return &Relay{queue: q, cfg: cfg, reporter: reporter, logger: reporter.Logger(), wake: run.NewSignal()}, nil
 }
 
 // Wake makes a running relay look for events now instead of at its next poll. Call
 // it after a commit. It never blocks, and calls that come together cost one look.
-func (r *Relay) Wake() { r.wake.raise() }
+func (r *Relay) Wake() { r.wake.Raise() }
 
 // Run calls deliver for every committed event until ctx ends. Calls for different
 // keys are concurrent, and those for one key are made in order, one at a time.
 //
-// If deliver returns nil, the event is marked sent. An error or a panic holds back
-// the event's key until a retry, or parks the event: see [Config.MaxAttempts],
+// If deliver returns nil, the event is marked sent. An error, a panic or runtime.Goexit holds
+// back the event's key until a retry, or parks the event: see [Config.MaxAttempts],
 // [Permanent], [RetryAfter] and [Outage]. The context of a call has ctx's values, and
 // ends after [Config.DeliverTimeout] or when the relay loses its lease.
 //
@@ -85,22 +85,19 @@ func (r *Relay) Run(ctx context.Context, deliver func(context.Context, Event) er
 	if r.queue.Listens() {
 		chores.Go(func() { r.listen(ctx) })
 	}
-	return r.reporter.Wrap(r.pump(ctx, deliver))
+	return r.reporter.Wrap(r.runClaimer(ctx, deliver))
 }
 
 func (r *Relay) repeat(ctx context.Context, interval time.Duration, chore func(context.Context) error) {
-	for {
+	_ = run.Loop{}.Run(ctx, func(ctx context.Context) (time.Duration, error) {
 		// The deadline frees a chore from a dead connection; the next round carries on.
-		limited, cancel := context.WithTimeout(ctx, pruneInterval)
-		err := chore(limited)
-		if err != nil && limited.Err() == nil && !errors.Is(err, queue.ErrNotMigrated) {
+		ctx, cancel := context.WithTimeout(ctx, pruneInterval)
+		defer cancel()
+		if err := chore(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, queue.ErrNotMigrated) {
 			r.logger.Warn("redrally: outbox upkeep failed and will be tried again", "error", err)
 		}
-		cancel()
-		if run.Sleep(ctx, interval) != nil {
-			return
-		}
-	}
+		return interval, nil
+	})
 }
 
 func (r *Relay) prune(ctx context.Context) error {
@@ -122,26 +119,18 @@ func (r *Relay) gauge(ctx context.Context) error {
 }
 
 func (r *Relay) listen(ctx context.Context) {
-	for failures := 0; ctx.Err() == nil; {
+	loop := run.Loop{Retry: reconnect, Fatal: run.Never, Failing: func(err error) {
+		r.logger.Warn("redrally: the relay cannot listen, and relies on polling until it can", "error", err)
+	}}
+	_ = loop.Run(ctx, func(ctx context.Context) (time.Duration, error) {
+		listened := false
 		err := r.queue.Listen(ctx, func() {
-			failures = 0
+			listened = true
 			r.Wake()
 		})
-		if failures++; failures == 1 && ctx.Err() == nil {
-			r.logger.Warn("redrally: the relay cannot listen, and relies on polling until it can", "error", err)
+		if listened { // a broken connection is a failure only if the next one fails too
+			return reconnect.Min, nil
 		}
-		_ = run.Sleep(ctx, reconnect.Delay(failures)) // the loop's condition sees the end
-	}
-}
-
-// signal is a wake-up that is remembered until it is received.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+		return 0, err
+	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -73,26 +75,40 @@ func TestBackoffDoublesUntilAttemptsRunOut(t *testing.T) {
 
 func TestOutagesUseUpNoAttempts(t *testing.T) {
 	each(t, everyBackend, func(t *testing.T, f *fixture) {
-		f.add(t, events("A1", "B1", "C1")...)
+		f.add(t, events("A1", "B1", "C1", "D1")...)
 		s := new(sink).
+			fail("D1", redrally.ErrOverloaded).
 			fail("A1", fmt.Errorf("publishing: %w", redrally.ErrUnavailable)).
 			fail("B1", redrally.ErrOutcomeUnknown).
 			fail("C1", outbox.Outage(errRefused))
 		start(t, f.relay(t, outbox.Config{MaxAttempts: 1, MinBackoff: time.Millisecond}), s.deliver)
-		f.await(t, countUnsent+" WHERE failures >= 3 AND attempts = 0", 3)
-		s.fail("A1", nil).fail("B1", nil).fail("C1", nil)
-		f.await(t, countSent, 3)
+		f.await(t, countUnsent+" WHERE failures >= 3 AND attempts = 0", 4)
+		s.fail("A1", nil).fail("B1", nil).fail("C1", nil).fail("D1", nil)
+		f.await(t, countSent, 4)
 	})
 }
 
-func TestPanicsAreFailures(t *testing.T) {
+func TestPanicsAreFailuresAndFreeTheirSlot(t *testing.T) {
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
-		f.add(t, events("A1")...)
+		f.add(t, events("panic", "exit", "nil", "sent")...)
 		var log journal
-		relay := f.relay(t, outbox.Config{MaxAttempts: 1, Logger: log.logger()})
-		start(t, relay, func(context.Context, outbox.Event) error { panic("boom") })
-		f.await(t, countParked, 1)
-		assert.Contains(t, parked(t, relay)[0].Error, "panic: boom")
+		relay := f.relay(t, outbox.Config{Concurrency: 1, MaxAttempts: 1, Logger: log.logger()})
+		start(t, relay, func(_ context.Context, e outbox.Event) error {
+			switch e.ID {
+			case "panic":
+				panic("boom")
+			case "exit":
+				runtime.Goexit()
+			case "nil":
+				return (*url.Error)(nil)
+			}
+			return nil
+		})
+		f.await(t, countParked, 3)
+		f.await(t, countSent, 1)
+		for i, reason := range []string{"panic: boom", "runtime.Goexit", "nil pointer"} {
+			assert.Contains(t, parked(t, relay)[i].Error, reason)
+		}
 		assert.Contains(t, log.String(), "relay_test.go")
 	})
 }
@@ -128,6 +144,7 @@ func (f *fixture) awaitRenewal(t *testing.T) {
 }
 
 func TestSlowKeysWithBacklogsDoNotCrowdOthersOut(t *testing.T) {
+	redistest.Slow(t)
 	each(t, everyDialect, func(t *testing.T, f *fixture) {
 		const slowKeys = "ABCDEFGHIJKLMNOPQRST" // whose shares come to more than a batch
 		for _, key := range slowKeys {
@@ -223,6 +240,7 @@ func TestStoppingFinishesCallsAndHandsTheRestBack(t *testing.T) {
 }
 
 func TestACallCancelledByStoppingUsesNoAttempt(t *testing.T) {
+	redistest.Slow(t)
 	each(t, []backend{onSQLite}, func(t *testing.T, f *fixture) {
 		f.add(t, events("A1")...)
 		ctx, stop := context.WithCancel(t.Context())

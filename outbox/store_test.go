@@ -18,6 +18,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/test/pgtest"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/outbox"
 	"github.com/redrally/redrally/outbox/pgxstore"
 	"github.com/redrally/redrally/outbox/sqlstore"
@@ -120,6 +121,7 @@ func countingPool(t *testing.T, address string) (*pgxpool.Pool, *statementCounte
 }
 
 func TestAddIsOneStatementAndTakesNoSharedLock(t *testing.T) {
+	redistest.Slow(t)
 	t.Parallel()
 	ctx := t.Context()
 	pool, statements := countingPool(t, pgtest.URL(t))

@@ -118,7 +118,7 @@ func (r *record) decode() (Event, error) {
 	}
 	var headers map[string]string
 	if err := json.Unmarshal([]byte(r.headers), &headers); err != nil {
-		return e, fmt.Errorf("the stored headers are not a JSON object of strings: %w", err)
+		return e, errs.Unreadablef("the stored headers are not a JSON object of strings: %w", err)
 	}
 	e.Headers = headers
 	return e, nil

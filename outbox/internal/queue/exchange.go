@@ -4,11 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/errs"
 )
 
 // maxReason is how many bytes of an error's text are stored.
@@ -187,7 +188,7 @@ func (x *exchange) readLeases(ctx context.Context, owner string) error {
 			return nil
 		}
 		if err := json.Unmarshal([]byte(text), &seqs); err != nil {
-			return fmt.Errorf("the lease of %q is damaged: %w", holder, err)
+			return errs.Unreadablef("the lease of %q is damaged: %w", holder, err)
 		}
 		if holder != owner {
 			x.others = append(x.others, seqs...)

@@ -94,7 +94,7 @@ func New(db DB, cfg Config) (*Queue, error) {
 		return nil, fmt.Errorf("outbox: %w", err)
 	}
 	q := &Queue{db: db, cfg: cfg}
-	q.reporter = q.Reporter(slog.Default(), cfg.Observer)
+	q.reporter = q.Reporter(run.Logger(nil), cfg.Observer)
 	q.sql, err = render(cfg)
 	return q, q.reporter.Wrap(err)
 }
