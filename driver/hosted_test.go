@@ -53,7 +53,7 @@ func TestWritesFollowAnAddressThatMovesToThePromotedReplica(t *testing.T) {
 				client, proxy := env.FaultyClient(t)
 				s := open(t, client)
 				s.openConnections(t, proxy, 12)
-				pair.Switch(t)
+				require.NoError(t, pair.Swap(t.Context()))
 				proxy.Move(pair.Addr, pair.Primary.Addr)
 
 				// Twelve connections, each found out by a write, would take several calls.
@@ -80,11 +80,11 @@ func TestSilentConnectionsCostOneCall(t *testing.T) {
 		env.AwaitSlotMap(t, client)
 		s.openConnections(t, proxy, 6)
 		proxy.Silence()
-		before := proxy.Connections()
+		before := proxy.Silent()
 
 		_, err := s.Do(t.Context(), incr(transport.Once, s.key("n")))
 		require.ErrorIs(t, err, redrally.ErrOutcomeUnknown)
-		redistest.Eventually(t, "the silent connections are closed", func() bool { return proxy.Connections() <= before-6 })
+		redistest.Eventually(t, "the silent connections are closed", func() bool { return proxy.Silent() <= before-6 })
 		for i := range 8 {
 			assert.EqualValues(t, i+1, s.must(t, "INCR", s.key("n")).Int)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/wire"
@@ -68,22 +69,21 @@ func (b *batch) conclude() {
 	n, now := b.lane.node, time.Now()
 	failure := b.connectionFailure()
 	if failure == nil {
-		n.answered(now)
+		n.answered(b, now)
 	} else if now.Before(b.deadline) && !errors.Is(failure, wire.ErrNotSent) {
 		n.inDoubt.Store(true)
 	}
 	awaited := b.lane.finish(b, failure == nil && b.replicasAnswered(), now)
 	if len(b.calls) == 0 && failure != nil && awaited {
-		n.reconnect(b.key, now) // that makes two in a row
 		b.lane.failQueue(wire.NotSent(failure))
+		n.reconnect(b.key, now) // that makes two in a row
+	}
+	if b.metReplica() {
+		n.reconnect(b.key, now) // before the callers retry, and take the same connection
 	}
 	for _, c := range b.calls {
 		result := b.result(c)
-		if result.Err != nil {
-			if code, _ := wire.Reason(result.Err); code == "READONLY" {
-				n.reconnect(c.key, now) // the address has moved on to a new primary, or soon will
-			}
-		} else if c.learn != nil {
+		if result.Err == nil && c.learn != nil {
 			c.learn.Observe(sizeOf(&result.Reply)) // also if it came too late: the next batch is smaller for it
 		}
 		if awaited {
@@ -93,6 +93,22 @@ func (b *batch) conclude() {
 			c.settle(result)
 		}
 	}
+}
+
+// metReplica reports whether any command or merged call was refused with READONLY. The
+// address has then moved on to a new primary, or soon will.
+func (b *batch) metReplica() bool {
+	isReadOnly := func(item wire.Value) bool { return item.Type == wire.Error && strings.HasPrefix(item.Text, "READONLY") }
+	for i := range b.commands {
+		if command := &b.commands[i]; command.Err != nil {
+			if code, _ := wire.Reason(command.Err); code == "READONLY" {
+				return true
+			}
+		} else if command.Script != nil && slices.ContainsFunc(command.Reply.Items, isReadOnly) {
+			return true
+		}
+	}
+	return false
 }
 
 // connectionFailure returns the first error that is no reply of Redis's.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // call is a Request on its way.
@@ -68,7 +70,7 @@ func (c *call) collect() (waited time.Duration) {
 type caller struct {
 	ctx       context.Context //nolint:containedctx // its values reach the client's hooks
 	unsettled atomic.Int32
-	done      chan struct{} // is sent to when unsettled reaches zero
+	done      run.Signal // is raised when unsettled reaches zero
 	// admitted holds each lane's answer to the caller's first request, which stands for
 	// the rest: half of an operation is wasted work. Only the caller's goroutine uses it.
 	admitted []admission
@@ -80,11 +82,16 @@ type admission struct {
 	admitted bool
 }
 
-func newCaller(ctx context.Context) *caller {
-	c := &caller{ctx: ctx, done: make(chan struct{}, 1)}
-	c.admitted = c.first[:0]
-	return c
+// begin prepares c, which must be passed to end.
+func (t *Transport) begin(ctx context.Context, c *caller) {
+	c.ctx, c.admitted = ctx, c.first[:0]
+	if c.done, _ = t.signals.Get().(run.Signal); c.done == nil {
+		c.done = run.NewSignal()
+	}
 }
+
+// end lets another caller have c's signal, though a call that c has left may still raise it.
+func (t *Transport) end(c *caller) { t.signals.Put(c.done) }
 
 // admit returns l's first answer to this caller, which is hasRoom if there was none.
 func (c *caller) admit(l *lane, hasRoom bool) bool {
@@ -99,17 +106,14 @@ func (c *caller) admit(l *lane, hasRoom bool) bool {
 
 func (c *caller) countDown() {
 	if c.unsettled.Add(-1) == 0 {
-		select {
-		case c.done <- struct{}{}:
-		default:
-		}
+		c.done.Raise()
 	}
 }
 
 // wait returns when every call is settled, or ctx ends.
 func (c *caller) wait(ctx context.Context) {
 	ended := ctx.Done()
-	for c.unsettled.Load() > 0 { // done may hold the signal of an earlier attempt
+	for c.unsettled.Load() > 0 { // done may have been raised for an earlier call
 		if ended == nil {
 			<-c.done
 			continue
@@ -119,33 +123,5 @@ func (c *caller) wait(ctx context.Context) {
 		case <-ended:
 			return
 		}
-	}
-}
-
-// QueueTime adds up how long the requests that are made under one context wait to be sent.
-type QueueTime struct {
-	context.Context //nolint:containedctx // it is that context
-	total           atomic.Int64
-}
-
-type queueTimeKey struct{}
-
-// WithQueueTime returns a context that starts a new sum.
-func WithQueueTime(ctx context.Context) *QueueTime { return &QueueTime{Context: ctx} }
-
-// Value implements [context.Context].
-func (q *QueueTime) Value(key any) any {
-	if key == (queueTimeKey{}) {
-		return q
-	}
-	return q.Context.Value(key)
-}
-
-// Total returns the sum so far. Requests that waited together count once.
-func (q *QueueTime) Total() time.Duration { return time.Duration(q.total.Load()) }
-
-func addQueueTime(ctx context.Context, waited time.Duration) {
-	if q, ok := ctx.Value(queueTimeKey{}).(*QueueTime); ok {
-		q.total.Add(int64(waited))
 	}
 }

@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// maxWaiting bounds the calls in one lane's queue, whatever is known of its node.
-const maxWaiting = 1 << 17
-
 // class is what the calls of one lane have in common. Each lane has its own queue and its
 // own connections, so no class waits behind another.
 type class struct {
@@ -49,50 +46,6 @@ type lane struct {
 func (l *lane) timeout() time.Duration { return l.node.transport.timeout }
 func (l *lane) closed() bool           { return l.node.transport.life.Err() != nil }
 
-// add queues c, or returns why it does not.
-func (l *lane) add(c *call, cost int, now time.Time) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch {
-	case l.closed():
-		return errClosedUnsent
-	case len(l.queue) >= maxWaiting:
-		return l.refusal(now)
-	case !l.urgent && !c.caller.admit(l, l.drain.hasRoom(l.queuedCost+l.flightCost)):
-		return errOverloaded
-	}
-	c.lane, c.cost, c.queuedAt, c.waited, c.stage = l, cost, now, 0, queued
-	if len(l.queue) == cap(l.queue) {
-		l.queue = slices.Grow(l.queue, l.lastSize)
-	}
-	l.queue = append(l.queue, c)
-	l.queuedCost += cost
-	l.wakeBy(now.Add(l.timeout()))
-	l.dispatch(now)
-	return nil
-}
-
-// refusal tells the process's own queue from a node that has stopped answering.
-func (l *lane) refusal(now time.Time) error {
-	if now.Sub(l.lastAnswer) < l.timeout()/2 {
-		return errOverloaded
-	}
-	return errWithdrawn
-}
-
-// withdraw keeps c from being sent, unless it is too late for that.
-func (l *lane) withdraw(c *call) (unsent bool, waited time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c.stage == sent || c.settled.Load() {
-		return false, c.waited
-	}
-	c.stage = withdrawn
-	l.queuedCost -= c.cost
-	c.caller.countDown()
-	return true, time.Since(c.queuedAt)
-}
-
 // dispatch starts a sender if the queue needs one.
 func (l *lane) dispatch(now time.Time) {
 	spare := l.senders > len(l.inFlight)
@@ -111,22 +64,41 @@ func (l *lane) maySend(now time.Time) bool {
 		return true
 	case l.flightCost >= l.window.limit, int(l.node.inFlight.Load()) >= most:
 		return false
-	case len(l.queue) >= maxBatchCalls, l.queuedCost >= l.batchLimit():
+	case l.stalled(now):
+		// Either too much is in flight already, or those connections are silent. A small
+		// batch now and then does no harm in the one case, and finds a way in the other.
+		return l.reached(l.lastSent.Add(l.window.target()), now)
+	case len(l.queue) >= maxBatchCalls, l.queuedCost >= l.batchLimit(now):
 		return true
 	}
 	due := l.lastSent.Add(l.window.gap(len(l.inFlight), most))
-	if !now.Before(due) {
-		return true
-	}
-	if l.window.latency < 2*minGap {
+	if now.Before(due) && l.window.latency < 2*minGap {
 		// An answer will most likely come first. The timer is only for when none does.
 		due = due.Add(20 * minGap)
 	}
-	l.wakeBy(due)
-	return false
+	return l.reached(due, now)
 }
 
-func (l *lane) batchLimit() int { return min(l.window.limit/minBatches, maxBatchCost) }
+// reached reports whether due has come, and otherwise sets the timer for it.
+func (l *lane) reached(due, now time.Time) bool {
+	if now.Before(due) {
+		l.wakeBy(due)
+	}
+	return !now.Before(due)
+}
+
+// stalled reports whether batches have been in flight for too long with no answer to any.
+func (l *lane) stalled(now time.Time) bool {
+	target := l.window.target()
+	return len(l.inFlight) >= minBatches && now.Sub(l.inFlight[0].sentAt) > target && now.Sub(l.lastAnswer) > target
+}
+
+func (l *lane) batchLimit(now time.Time) int {
+	if l.stalled(now) {
+		return minWindow
+	}
+	return min(l.window.limit/minBatches, maxBatchCost)
+}
 
 // send sends batches for as long as it may. The caller holds one count of l.senders.
 func (l *lane) send() {
@@ -162,7 +134,7 @@ func (l *lane) take() *batch {
 	}
 	l.inFlight = append(l.inFlight, b)
 	l.wakeBy(b.deadline)
-	l.node.countSent()
+	l.node.inFlight.Add(1)
 	l.flightCost += b.cost
 	b.load = l.flightCost
 	l.lastSize, l.lastSent = len(b.calls), now
@@ -170,63 +142,6 @@ func (l *lane) take() *batch {
 		l.dispatch(now)
 	}
 	return b
-}
-
-// fill moves calls from the head of the queue to b.
-func (l *lane) fill(b *batch) {
-	// A latecomer would inherit a deadline that is mostly used up.
-	first, limit, n := l.queue[0], l.batchLimit(), 0
-	latest := first.queuedAt.Add(l.timeout() / 16)
-	for ; n < min(len(l.queue), maxBatchCalls) && b.cost < limit; n++ {
-		c := l.queue[n]
-		if c.queuedAt.After(latest) || l.replicas > 0 && l.node.mixed && slot(c.key) != slot(first.key) {
-			break
-		}
-		if c.stage == withdrawn {
-			continue
-		}
-		l.queuedCost -= c.cost
-		if c.learn != nil {
-			c.cost = c.Request.cost() // more may be known by now
-		}
-		c.stage, c.waited = sent, max(b.sentAt.Sub(c.queuedAt), 0)
-		b.cost += c.cost
-	}
-	b.calls = slices.DeleteFunc(l.queue[:n:n], func(c *call) bool { return c.stage == withdrawn })
-	l.shift(n)
-}
-
-func (l *lane) shift(n int) {
-	if l.queue = l.queue[n:]; len(l.queue) == 0 {
-		l.queue, l.drain = nil, drain{}
-	}
-}
-
-// refuseUntil fails the calls at the head of the queue that were queued no later than cutoff.
-func (l *lane) refuseUntil(cutoff, now time.Time) {
-	for len(l.queue) > 0 && (l.queue[0].stage == withdrawn || !l.queue[0].queuedAt.After(cutoff)) {
-		l.failHead(l.refusal(now), now)
-	}
-}
-
-func (l *lane) failHead(err error, now time.Time) {
-	c := l.queue[0]
-	l.queue[0] = nil
-	l.shift(1)
-	if c.stage == queued {
-		l.queuedCost -= c.cost
-		c.waited = now.Sub(c.queuedAt)
-		c.settle(Result{Err: err})
-	}
-}
-
-// failQueue fails every call that has not been sent.
-func (l *lane) failQueue(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for now := time.Now(); len(l.queue) > 0; {
-		l.failHead(err, now)
-	}
 }
 
 // finish takes b out of flight, and reports whether its callers still wait for it.

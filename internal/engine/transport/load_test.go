@@ -123,6 +123,16 @@ func TestPastCapacityTheExcessIsRefusedAndTheRestSucceeds(t *testing.T) {
 	}
 }
 
+// On a narrow link the pipelines share the bandwidth, so the more are sent the later even the
+// first is answered.
+func TestNothingPilesUpInFlightBeforeTheFirstAnswer(t *testing.T) {
+	bubble(t, slow(time.Second), func(t *testing.T, tr *transport.Transport, d *driver) {
+		go offer(t.Context(), tr, write(strings.Repeat("x", 10_000)), 25*time.Millisecond, time.Second)
+		time.Sleep(time.Second / 2)
+		assert.Less(t, len(slices.Concat(d.sent()...)), 10, "of 20")
+	})
+}
+
 func TestABurstThatCanFinishInTimeIsTakenWhole(t *testing.T) {
 	onModel(t, &model{perCall: time.Millisecond}, func(t *testing.T, tr *transport.Transport) {
 		assert.Len(t, offer(t.Context(), tr, write("a"), time.Microsecond, 1200*time.Microsecond).succeeded, 1200)

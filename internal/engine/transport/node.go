@@ -10,7 +10,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/breaker"
 )
 
-// reconnectGap is the least time between two replacements of a node's connections. An
+// reconnectGap is the least time between two replacements of all a node's connections. An
 // address may lead to a replica for a while, and a fleet must not flood it with dials.
 const reconnectGap = 100 * time.Millisecond
 
@@ -25,8 +25,8 @@ type node struct {
 	unused bool
 
 	inFlight   atomic.Int32 // batches, each on a connection of its own
-	peak       atomic.Int32 // of inFlight, since the connections were last replaced
 	lastAnswer atomic.Int64 // time after transport.started
+	quickest   atomic.Int64 // of its round trips, or zero
 	// inDoubt is set from when a connection fails until the node answers again. Meanwhile
 	// lanes send it only PING, so the calls that wait are known not to have run, whatever the
 	// client's errors say, and are not spent on other connections that broke while idle.
@@ -68,13 +68,12 @@ func (n *node) allLanes() []*lane {
 	return nil
 }
 
-func (n *node) countSent() {
-	if count := n.inFlight.Add(1); count > n.peak.Load() {
-		n.peak.Store(count)
-	}
-}
+func (n *node) fastest() time.Duration { return time.Duration(n.quickest.Load()) }
 
-func (n *node) answered(now time.Time) {
+func (n *node) answered(b *batch, now time.Time) {
+	if took := now.Sub(b.sentAt); took < n.fastest() || n.fastest() == 0 {
+		n.quickest.Store(int64(took))
+	}
 	n.lastAnswer.Store(int64(now.Sub(n.transport.started)))
 	n.inDoubt.Store(false)
 }
@@ -83,23 +82,22 @@ func (n *node) answered(now time.Time) {
 // was sent: what silenced one, such as a firewall that forgot it, may have silenced them all.
 func (n *node) timedOut(b *batch, now time.Time) {
 	if n.lastAnswer.Load() <= int64(b.sentAt.Sub(n.transport.started)) {
-		n.reconnect(b.key, now)
+		go n.reconnect(b.key, now)
 	}
 }
 
-// reconnect has the client drop its idle connections to the node that serves key, so that
-// the next calls dial its address anew.
+// reconnect has the client close its idle connections to the node that serves key, so that
+// the next calls dial its address anew. If it has just done so, it closes only the one that
+// was used last, which was in flight then.
 func (n *node) reconnect(key string, now time.Time) {
-	t := n.transport
+	t, count := n.transport, 1
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if now.Before(n.nextReconnect) || t.life.Err() != nil {
-		return
+	if !now.Before(n.nextReconnect) {
+		n.nextReconnect, count = now.Add(reconnectGap), t.driver.Connections()
 	}
-	n.nextReconnect = now.Add(reconnectGap)
-	used := int(n.peak.Swap(n.inFlight.Load()))
-	go func() {
+	n.mu.Unlock()
+	if t.life.Err() == nil {
 		// If it fails, the next call finds out as this one did.
-		_ = t.useDriver(t.life, t.timeout, func(ctx context.Context) { t.driver.Reconnect(ctx, key, used) })
-	}()
+		_ = t.useDriver(t.life, t.timeout/8, func(ctx context.Context) { t.driver.Reconnect(ctx, key, count) })
+	}
 }

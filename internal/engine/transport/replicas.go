@@ -94,9 +94,6 @@ func (b *batch) confirm(c *call, answer Result) Result {
 		t.logNoWait.Do(func() { t.logger.Error("redrally: "+noWait, "error", wait.Err) })
 		return Result{Err: errs.Mark(errOwn, fmt.Errorf("%w: %s: %s", errs.ErrNotReplicated, noWait, wait.Err.Error()))}
 	case failure != nil:
-		if code, _ := wire.Reason(failure); code == "READONLY" {
-			b.lane.node.reconnect(c.key, time.Now())
-		}
 		// Only its text is kept: it says nothing of whether c ran.
 		return Result{Err: fmt.Errorf("%w: %s", errs.ErrNotReplicated, failure.Error())}
 	case wait.Reply.Int < int64(c.replicas):

@@ -39,7 +39,8 @@ const (
 
 // DoAll sends its requests in parts, each of which is a round trip with a time limit of its own.
 const (
-	maxPartCost = 8 << 20
+	firstPartCost = 2 << 20
+	maxPartCost   = 32 << 20
 	// maxUnknown bounds the replies of unknown size in the first part, which tell it for the rest.
 	maxUnknown = 16
 )
@@ -60,6 +61,7 @@ type Transport struct {
 
 	router  *router
 	senders senderPool
+	signals sync.Pool // of run.Signal
 	// slotted is set on a Cluster, and once a proxy that poses as a single server
 	// has refused keys of different slots.
 	slotted   atomic.Bool
@@ -97,8 +99,15 @@ func (t *Transport) MaxBatches() int { return t.maxBatches }
 
 // Do sends one request and waits for its reply.
 func (t *Transport) Do(ctx context.Context, request Request) (wire.Value, error) {
-	c := &call{Request: request, caller: newCaller(ctx)}
+	var both struct { // in one allocation
+		call
+		from caller
+	}
+	c := &both.call
+	c.Request, c.caller = request, &both.from
+	t.begin(ctx, c.caller)
 	t.run(ctx, []*call{c})
+	t.end(c.caller)
 	return c.Reply, c.Err
 }
 
@@ -109,7 +118,9 @@ func (t *Transport) Do(ctx context.Context, request Request) (wire.Value, error)
 func (t *Transport) DoAll(ctx context.Context, requests []Request) []Result {
 	calls := make([]call, len(requests))
 	pending := make([]*call, len(requests))
-	from := newCaller(ctx)
+	from := &caller{}
+	t.begin(ctx, from)
+	defer t.end(from)
 	for i, request := range requests {
 		calls[i].Request, calls[i].caller = request, from
 		pending[i] = &calls[i]
@@ -122,26 +133,28 @@ func (t *Transport) DoAll(ctx context.Context, requests []Request) []Result {
 	return results
 }
 
-// runInParts settles every call. It stops sending after a part that got no answer at all,
-// so that an outage costs one timeout.
+// runInParts settles every call. Each part after the first is sized to take a quarter of the
+// timeout. After one that got no answer at all it sends no more, so an outage costs one timeout.
 func (t *Transport) runInParts(ctx context.Context, calls []*call) {
-	for unknown := maxUnknown; len(calls) > 0; unknown = len(calls) {
+	for limit, unknown := firstPartCost, maxUnknown; len(calls) > 0; unknown = len(calls) {
 		n := 0
-		for cost := 0; n < len(calls) && cost < maxPartCost && unknown > 0; n++ {
+		for cost := 0; n < len(calls) && cost < limit && unknown > 0; n++ {
 			if cost += calls[n].Request.cost(); calls[n].learn.unknown() {
 				unknown--
 			}
 		}
-		part, rest := calls[:n], calls[n:]
+		part, start := calls[:n], time.Now()
+		calls = calls[n:]
 		t.run(ctx, slices.Clone(part))
 		if !slices.ContainsFunc(part, func(c *call) bool { return !errs.IsOutage(c.Err) }) {
-			for _, c := range rest {
+			for _, c := range calls {
 				c.Err = unsentAfter(part[0].Err)
 				c.giveUp(ctx)
 			}
 			return
 		}
-		calls = rest
+		pace := min(float64(t.timeout/4)/float64(time.Since(start)+1), maxGrowth)
+		limit = min(max(int(float64(limit)*pace), firstPartCost/2), maxPartCost)
 	}
 }
 
@@ -185,7 +198,6 @@ func (t *Transport) attempt(ctx, limited context.Context, calls []*call, start, 
 	from.wait(limited)
 
 	var longest time.Duration
-	defer func() { addQueueTime(ctx, longest) }()
 	again := calls[:0]
 	for _, c := range calls {
 		longest = max(longest, c.collect())
@@ -199,6 +211,7 @@ func (t *Transport) attempt(ctx, limited context.Context, calls []*call, start, 
 			again = append(again, c)
 		}
 	}
+	addQueueTime(ctx, longest)
 	return again
 }
 

@@ -47,7 +47,11 @@ type driver struct {
 func (*driver) Clustered() bool  { return false }
 func (*driver) Connections() int { return 2 * maxBatches }
 
-func (d *driver) Reconnect(context.Context, string, int) { d.reconnects.Add(1) }
+func (d *driver) Reconnect(_ context.Context, _ string, count int) {
+	if count > 1 {
+		d.reconnects.Add(1)
+	}
+}
 
 func (d *driver) Send(_ context.Context, commands []wire.Command) {
 	var pipeline []string

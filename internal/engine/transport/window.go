@@ -1,6 +1,9 @@
 package transport
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 const (
 	// minBatches may always be in flight, so that Redis works on one while the callers of
@@ -31,12 +34,13 @@ type window struct {
 func (w *window) observe(b *batch, now time.Time) {
 	took := max(now.Sub(b.sentAt), time.Microsecond)
 	if w.latency == 0 {
-		w.latency, w.base = took, took
+		// The first batch may have shared a narrow link with all that followed it.
+		w.latency, w.base = took, min(took, cmp.Or(b.lane.node.fastest(), took))
 	}
 	w.latency = min(took, (3*w.latency+took)/4)
 	w.base = min(w.base, took)
 
-	target := min(w.base+w.timeout/16, w.timeout/2)
+	target := w.target()
 	fits := int(float64(b.load) * min(float64(target)/float64(took), maxGrowth))
 	switch {
 	case took <= target:
@@ -47,6 +51,9 @@ func (w *window) observe(b *batch, now time.Time) {
 		w.limit = max(min(w.limit, fits), minWindow)
 	}
 }
+
+// target is the latency that the window aims to stay under.
+func (w *window) target() time.Duration { return min(w.base+w.timeout/16, w.timeout/2) }
 
 // gap is the time between sends that spreads the batches evenly over a round trip, so that
 // no call waits long for the next. inFlight of most are in flight.
@@ -70,6 +77,7 @@ type drain struct {
 	// accepts is the most cost, queued and in flight, that is answered within a third of
 	// the timeout beyond the round trip. Zero means that it is not known.
 	accepts int
+	refused int // cost, since the queue was last cut back
 }
 
 // observe takes in a batch that was answered while there was a backlog.
@@ -88,6 +96,16 @@ func (d *drain) observe(cost int, now time.Time, w *window) {
 		d.olderStart, d.older = d.newerStart, d.newer
 		d.newerStart, d.newer = now, 0
 	}
+}
+
+// refuse notes a call that found no room, and reports whether the queue should be cut back to
+// what is accepted. A flood fills it before the rate is known. So does a burst, but that ends.
+func (d *drain) refuse(cost int) (cutBack bool) {
+	if d.refused += cost; d.refused < d.accepts/8 {
+		return false
+	}
+	d.refused = 0
+	return true
 }
 
 func (d *drain) hasRoom(backlog int) bool { return d.accepts == 0 || backlog <= d.accepts }

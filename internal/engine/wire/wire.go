@@ -50,9 +50,9 @@ type Driver interface {
 	// last command has a Wait, all go to its node and none is redirected: WAIT vouches only
 	// for its own connection.
 	Send(ctx context.Context, commands []Command)
-	// Reconnect closes the idle connections to the node that serves key. Send has had at
-	// most used of them at a time.
-	Reconnect(ctx context.Context, key string, used int)
+	// Reconnect closes up to count idle connections to the node that serves key, beginning
+	// with the one that was used last.
+	Reconnect(ctx context.Context, key string, count int)
 	// Block sends a command that Redis may hold for up to wait, on a connection
 	// that no other command needs meanwhile.
 	Block(ctx context.Context, command *Command, wait time.Duration)

@@ -50,6 +50,10 @@ func (r flushingReader) Read(p []byte) (int, error) {
 func (l *link) pumpRequests() {
 	// Like a real network, the link delivers what the client sent before it left.
 	defer l.settle(func() { l.clientGone = true })
+	if l.proxy.blind {
+		_, _ = io.Copy(limitedWriter{l.server, &l.proxy.toServer}, l.client) // any error ends the link
+		return
+	}
 	in, out := relay(l.client, limitedWriter{l.server, &l.proxy.toServer})
 	for number := 0; ; number++ {
 		request, err := readFrame(in)
@@ -89,6 +93,10 @@ func (l *link) pumpReplies() {
 		defer l.proxy.mu.Unlock()
 		delete(l.proxy.links, l)
 	}()
+	if l.proxy.blind {
+		_, _ = io.Copy(limitedWriter{line, &l.proxy.toClient}, l.server) // as above
+		return
+	}
 	in, out := relay(l.server, limitedWriter{line, &l.proxy.toClient})
 	for number := 0; ; {
 		reply, err := readFrame(in)

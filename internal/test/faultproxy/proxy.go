@@ -15,6 +15,7 @@ import (
 // Proxy stands between one client and any number of servers.
 type Proxy struct {
 	upstream func(addr string) (net.Conn, error)
+	blind    bool
 	requests atomic.Int64
 	delay    atomic.Int64
 	closed   chan struct{}
@@ -41,6 +42,19 @@ func New(upstream func(addr string) (net.Conn, error)) *Proxy {
 		frozen: map[string]bool{}, moved: map[string]string{},
 	}
 	p.thawed = sync.NewCond(&p.mu)
+	return p
+}
+
+// TCP is the upstream of servers that need nothing but a connection.
+func TCP(addr string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(context.Background(), "tcp", addr)
+}
+
+// NewLine returns a proxy that does not read what it carries, and so costs little. Only
+// Delay, Limit, Move and Cut work on it.
+func NewLine() *Proxy {
+	p := New(TCP)
+	p.blind = true
 	return p
 }
 
@@ -125,6 +139,18 @@ func (p *Proxy) Silence() {
 	for l := range p.links {
 		l.silent.Store(true)
 	}
+}
+
+// Silent returns how many silent connections are still open.
+func (p *Proxy) Silent() (count int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		if l.silent.Load() {
+			count++
+		}
+	}
+	return count
 }
 
 // Requests returns how many commands clients have sent so far.

@@ -44,16 +44,6 @@ func (p *Pair) CatchUp(tb testing.TB) {
 	require.EqualValues(tb, 1, wait.Val(), "replicas that caught up")
 }
 
-// Switch promotes the replica and makes the primary its replica, which keeps its connections.
-// The two change places in p, and Addr stays where it was.
-func (p *Pair) Switch(tb testing.TB) {
-	tb.Helper()
-	p.Lag(tb)
-	require.NoError(tb, p.Replica.Admin.Do(tb.Context(), "REPLICAOF", "NO", "ONE").Err())
-	p.Primary, p.Replica = p.Replica, p.Primary
-	p.CatchUp(tb)
-}
-
 // Failover kills the primary and promotes the replica, which takes over the address
 // and has no replica of its own. Primary.Admin then leads to it.
 func (p *Pair) Failover(tb testing.TB) {

@@ -2,6 +2,7 @@ package redisproc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,12 +31,9 @@ func NewReplicatedCluster(tb testing.TB, args ...string) *ReplicatedCluster {
 		replica, err := start(clusterConfig, args)
 		require.NoError(tb, err)
 		c.Nodes = append(c.Nodes, replica)
-		c.Shards = append(c.Shards, &Shard{Primary: primary, Replica: replica})
-		require.NoError(tb, replica.meet(ctx, c.Nodes[:len(c.Nodes)-1]))
-	}
-	for _, shard := range c.Shards {
-		id := shard.Primary.Admin.ClusterMyID(ctx).Val()
-		require.NoError(tb, shard.Replica.process.Await(func() error { return shard.Replica.Admin.ClusterReplicate(ctx, id).Err() }))
+		shard := &Shard{Primary: primary, Replica: replica}
+		c.Shards = append(c.Shards, shard)
+		require.NoError(tb, c.Join(ctx, shard))
 	}
 	require.NoError(tb, c.Settle(ctx))
 	return c
@@ -84,6 +82,38 @@ func (s *Server) slotOwners(ctx context.Context) (string, error) {
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n"), err
+}
+
+// HandOver has the replica take its primary's place, with no write lost.
+func (c *ReplicatedCluster) HandOver(ctx context.Context, shard *Shard) error {
+	if err := shard.Replica.Admin.ClusterFailover(ctx).Err(); err != nil {
+		return err
+	}
+	shard.Primary, shard.Replica = shard.Replica, shard.Primary
+	return c.Settle(ctx)
+}
+
+// Remove takes the replica out of the Cluster, as redis-cli's del-node does. It keeps running.
+func (c *ReplicatedCluster) Remove(ctx context.Context, shard *Shard) error {
+	old := shard.Replica
+	id, err := old.Admin.ClusterMyID(ctx).Result()
+	for _, node := range c.others(old) {
+		err = errors.Join(err, node.Admin.ClusterForget(ctx, id).Err())
+	}
+	return errors.Join(err, old.Admin.ClusterResetHard(ctx).Err()) // which gives it a new ID to return under
+}
+
+// Join makes shard.Replica, which is in no Cluster, the replica of shard.Primary.
+func (c *ReplicatedCluster) Join(ctx context.Context, shard *Shard) error {
+	if err := shard.Replica.meet(ctx, c.others(shard.Replica)); err != nil {
+		return err
+	}
+	id := shard.Primary.Admin.ClusterMyID(ctx).Val()
+	return shard.Replica.process.Await(func() error { return shard.Replica.Admin.ClusterReplicate(ctx, id).Err() })
+}
+
+func (c *ReplicatedCluster) others(node *Server) []*Server {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(other *Server) bool { return other == node })
 }
 
 // Promote has a replica take the place of its primary, which must have been killed,

@@ -47,8 +47,13 @@ type Server struct {
 // New starts a server that lasts as long as the test.
 func New(tb testing.TB, args ...string) *Server {
 	tb.Helper()
+	return newServer(tb, "", args)
+}
+
+func newServer(tb testing.TB, config string, args []string) *Server {
+	tb.Helper()
 	Require(tb)
-	s, err := Start(args...)
+	s, err := start(config, args)
 	if err != nil {
 		tb.Fatal(err)
 	}

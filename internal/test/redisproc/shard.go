@@ -67,6 +67,19 @@ func (s *Shard) Attach(ctx context.Context) error {
 	return s.Replica.Admin.Do(ctx, "CONFIG", "SET", "masteruser", "", "masterauth", "").Err()
 }
 
+// Swap promotes the replica and has the primary follow it, outside a Cluster. The two change
+// places in s, and both keep their clients' connections.
+func (s *Shard) Swap(ctx context.Context) error {
+	if err := s.Replica.Admin.Do(ctx, "REPLICAOF", "NO", "ONE").Err(); err != nil {
+		return err
+	}
+	if err := s.Attach(ctx); err != nil {
+		return err
+	}
+	s.Primary, s.Replica = s.Replica, s.Primary
+	return s.Link(ctx)
+}
+
 // Log returns what the server has logged since its last start.
 func (s *Server) Log() string { return s.process.Output() }
 

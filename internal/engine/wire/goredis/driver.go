@@ -138,17 +138,18 @@ func (d *Driver) Block(ctx context.Context, command *wire.Command, wait time.Dur
 
 // Reconnect implements [wire.Driver]. go-redis has no call for it, but it closes a connection
 // on which a write times out, and one whose time is already up does so at once.
-func (d *Driver) Reconnect(ctx context.Context, key string, _ int) {
+func (d *Driver) Reconnect(ctx context.Context, key string, count int) {
 	node, err := d.node(ctx, key)
 	if err != nil {
 		return
 	}
 	idle, hasty := node.PoolStats(), node.WithTimeout(time.Nanosecond)
 	ping := []wire.Command{{Args: []string{"PING"}}}
-	for i := uint32(0); idle.PipelineStats != nil && i < idle.PipelineStats.IdleConns; i++ {
+	for i := uint32(0); count > 0 && idle.PipelineStats != nil && i < idle.PipelineStats.IdleConns; i++ {
 		pipeline(ctx, hasty, ping)
+		count--
 	}
-	for range idle.IdleConns {
+	for range min(count, int(idle.IdleConns)) {
 		_ = hasty.Process(ctx, newCmd(ctx, &ping[0])) // it is meant to fail
 	}
 }

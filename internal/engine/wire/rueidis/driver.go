@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/rueidis"
@@ -28,6 +29,10 @@ const (
 type Driver struct {
 	client    rueidis.Client
 	clustered bool
+
+	// rueidis does not tell how many connections are idle, but they are no more than have been
+	// in use at once since they were last all closed.
+	inUse, peak atomic.Int32
 }
 
 // New checks that client can keep the transport's rules.
@@ -46,6 +51,14 @@ func (*Driver) Connections() int { return connections }
 
 // Send implements [wire.Driver].
 func (d *Driver) Send(ctx context.Context, commands []wire.Command) {
+	defer d.inUse.Add(-1)
+	if count := d.inUse.Add(1); count > d.peak.Load() {
+		d.peak.Store(count)
+	}
+	d.send(ctx, commands)
+}
+
+func (d *Driver) send(ctx context.Context, commands []wire.Command) {
 	if d.clustered && commands[len(commands)-1].Wait > 0 {
 		d.sendPinned(ctx, commands)
 		return
@@ -94,15 +107,18 @@ func (d *Driver) Block(ctx context.Context, command *wire.Command, _ time.Durati
 
 // Reconnect implements [wire.Driver]. rueidis has no call for it, but it closes a connection
 // on which a command fails, as one does that follows a QUIT.
-func (d *Driver) Reconnect(ctx context.Context, key string, used int) {
+func (d *Driver) Reconnect(ctx context.Context, key string, count int) {
+	if count > 1 {
+		count = min(count, max(int(d.peak.Swap(d.inUse.Load())), 1))
+	}
 	ctx, cancel := context.WithTimeout(ctx, 2*quitPatience)
 	defer cancel()
 	hasty := earlyDeadline{ctx, time.Now().Add(quitPatience)}
 	var quits sync.WaitGroup
-	for range used {
+	for range count {
 		quits.Go(func() {
 			_ = run.Call(func() error { // the client runs the user's hooks
-				d.Send(hasty, []wire.Command{{Key: key, Args: []string{"QUIT"}}, {Key: key, Args: []string{"PING"}}})
+				d.send(hasty, []wire.Command{{Key: key, Args: []string{"QUIT"}}, {Key: key, Args: []string{"PING"}}})
 				return nil
 			})
 		})
