@@ -4,12 +4,15 @@ package chaos_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
+	"github.com/redrally/redrally/internal/engine/pubsub"
 	"github.com/redrally/redrally/internal/test/chaos/workload"
 )
 
@@ -32,12 +35,22 @@ var (
 	cacheInvalidate = workload.Op[string, workload.None]("invalidate")
 )
 
-const cacheKeys = 6
+const (
+	cacheKeys = 6
+	// localLag is how long another process's invalidation may take to reach a local tier, with
+	// half a second for a process that is kept from running.
+	localLag = pubsub.Heartbeat + workload.Timeout + 500*time.Millisecond
+)
+
+func hasLocalTier(process int) bool { return process%3 == 0 }
 
 func cacheRun(ctx context.Context, env *workload.Env) error {
 	cfg := cacheaside.Config{Name: "profiles", TTL: time.Minute, Lease: 500 * time.Millisecond, WaitReplicas: env.Replicas}
 	if env.Process%2 == 0 { // serving what has expired must not weaken the guarantee
 		cfg.TTL, cfg.RefreshAhead, cfg.StaleWhileRevalidate = 200*time.Millisecond, 100*time.Millisecond, time.Minute
+	}
+	if hasLocalTier(env.Process) {
+		cfg.LocalSize, cfg.LocalTTL = cacheKeys, cfg.TTL
 	}
 	cache, err := cacheaside.New[cacheValue](env.Client, cfg)
 	if err != nil {
@@ -80,7 +93,7 @@ func cacheRead(ctx context.Context, env *workload.Env, cache *cacheaside.Cache[c
 			})
 		})
 		switch {
-		case err != nil && ctx.Err() == nil:
+		case err != nil && ctx.Err() == nil && !errors.Is(err, redrally.ErrOverloaded):
 			return fmt.Errorf("a Get failed although its source is well: %w", err)
 		case err == nil && value.Loaded.Before(start):
 			env.Progressed()
@@ -100,7 +113,11 @@ func cacheCheck(_ context.Context, _ *workload.Env, h *workload.History) error {
 			found.Addf("key %s gave the value of key %s", get.In, get.Out.Key)
 		}
 		for _, invalidation := range invalidations[get.In] {
-			if invalidation.Err != nil || !invalidation.End.Before(get.Start) ||
+			heard := invalidation.End
+			if hasLocalTier(get.Process) && get.Process != invalidation.Process {
+				heard = heard.Add(localLag)
+			}
+			if invalidation.Err != nil || !heard.Before(get.Start) ||
 				failovers.MayForgetAcknowledged(invalidation.Span, get.End) {
 				continue
 			}

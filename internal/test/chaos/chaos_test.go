@@ -30,7 +30,7 @@ var (
 )
 
 // shortRun has every kind of fault once.
-var shortRun = map[rig.Topology]string{rig.Standalone: "1,3", rig.Sentinel: "2,6", rig.Cluster: "4,5"}
+var shortRun = map[rig.Topology]string{rig.Standalone: "2,6", rig.Sentinel: "5,18", rig.Cluster: "3,5"}
 
 func TestMain(m *testing.M) {
 	rig.Serve(workloads)

@@ -21,9 +21,7 @@ func inexcusable(ctx context.Context, err error, expected ...error) error {
 // failoversOf returns the history without its other faults. It is for what only a step
 // back in time can harm: an empty restart or an eviction cannot undo a removal.
 func failoversOf(h *workload.History) *workload.History {
-	narrowed := *h
-	narrowed.Faults = h.Of(workload.SentinelFailover, workload.ClusterFailover)
-	return &narrowed
+	return h.Only(workload.LosesTail)
 }
 
 // groupCalls sorts calls into groups, each still in the order of their starts.

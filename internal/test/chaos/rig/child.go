@@ -71,6 +71,8 @@ func Serve(workloads []workload.Workload) {
 func (o orders) serve(ctx context.Context, workloads []workload.Workload) error {
 	finish := make(chan os.Signal, 1)
 	signal.Notify(finish, syscall.SIGTERM)
+	floods := make(chan os.Signal, 1)
+	signal.Notify(floods, floodSignal)
 	workload.Share(len(workloads))
 	redis.SetLogger(silence{})
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
@@ -108,6 +110,7 @@ func (o orders) serve(ctx context.Context, workloads []workload.Workload) error 
 			return nil
 		})
 	}
+	group.Go(func() error { return floodWhenAsked(ctx, client, floods) })
 	group.Go(func() error {
 		defer stop()
 		if err := awaitProgress(ctx, envs); err != nil {

@@ -32,6 +32,10 @@ func (c *clients) strike(ctx context.Context, step Step, fault *workload.Fault) 
 		workload.LateRequests:      c.delayRequests,
 		workload.FrozenConnections: freeze,
 		workload.CutConnections:    cut,
+		workload.SilentConnections: silenceConnections,
+		workload.LongLink:          lengthen,
+		workload.NarrowLink:        narrow,
+		workload.Overload:          c.overload,
 	}[step.Kind]
 	return await(ctx, func() error {
 		hits := attempt(ctx, seats, step.For, random)
@@ -83,17 +87,41 @@ func (c *clients) delayRequests(ctx context.Context, seats []*seat, d time.Durat
 	return hits
 }
 
-// freeze returns how many requests ran into it.
-func freeze(ctx context.Context, seats []*seat, d time.Duration, _ *rand.Rand) (hits int64) {
+// during keeps a fault on the seats' proxies for d, and returns how many requests ran into it.
+func during(ctx context.Context, seats []*seat, d time.Duration, begin, end func(*faultproxy.Proxy)) (hits int64) {
 	for _, s := range seats {
-		s.proxy.Freeze()
+		begin(s.proxy)
 		hits -= s.proxy.Requests()
 	}
 	workload.Sleep(ctx, d)
 	for _, s := range seats {
 		hits += s.proxy.Requests()
-		s.proxy.Thaw()
+		end(s.proxy)
 	}
+	return hits
+}
+
+func freeze(ctx context.Context, seats []*seat, d time.Duration, _ *rand.Rand) int64 {
+	return during(ctx, seats, d, func(p *faultproxy.Proxy) { p.Freeze() }, (*faultproxy.Proxy).Thaw)
+}
+
+func lengthen(ctx context.Context, seats []*seat, d time.Duration, random *rand.Rand) int64 {
+	rtt := time.Duration(20+random.IntN(80)) * time.Millisecond
+	return during(ctx, seats, d, func(p *faultproxy.Proxy) { p.Delay(rtt) }, func(p *faultproxy.Proxy) { p.Delay(0) })
+}
+
+func narrow(ctx context.Context, seats []*seat, d time.Duration, random *rand.Rand) int64 {
+	rate := (10 + random.IntN(90)) << 10
+	return during(ctx, seats, d, func(p *faultproxy.Proxy) { p.Limit(rate) }, func(p *faultproxy.Proxy) { p.Limit(0) })
+}
+
+// silenceConnections returns how many there were. They stay silent until their clients give them up.
+func silenceConnections(ctx context.Context, seats []*seat, d time.Duration, _ *rand.Rand) (hits int64) {
+	for _, s := range seats {
+		hits += int64(s.proxy.Connections())
+		s.proxy.Silence()
+	}
+	workload.Sleep(ctx, d)
 	return hits
 }
 

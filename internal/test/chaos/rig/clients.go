@@ -1,11 +1,9 @@
 package rig
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"syscall"
 	"testing"
@@ -46,9 +44,7 @@ func startClients(tb testing.TB, common orders, servers []string) *clients {
 	tb.Helper()
 	c := &clients{tb: tb}
 	for i := range seatCount {
-		s := &seat{orders: common, proxy: faultproxy.New(func(addr string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(context.Background(), "tcp", addr)
-		})}
+		s := &seat{orders: common, proxy: faultproxy.New(faultproxy.TCP)}
 		tb.Cleanup(s.proxy.Close)
 		s.orders.Rueidis = (common.Plan.Seed+uint64(i))%2 == 0
 		s.orders.Route.Via = map[string]string{}

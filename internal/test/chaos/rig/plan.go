@@ -51,9 +51,12 @@ var clientFaults = []workload.Kind{
 	workload.DroppedReplies, workload.LateRequests, workload.FrozenConnections, workload.CutConnections, workload.KilledClient,
 }
 
+// loadFaults take turns, two in each run.
+var loadFaults = []workload.Kind{workload.Overload, workload.LongLink, workload.SilentConnections, workload.NarrowLink}
+
 // theme is what a seed's last digit decides.
 type theme struct {
-	failover bool // where the topology has one
+	failover bool
 	replicas int
 	losses   []workload.Kind
 }
@@ -81,12 +84,21 @@ func NewPlan(topology Topology, seed uint64) Plan {
 	}
 	kinds := slices.Clone(theme.losses)
 	switch {
-	case theme.failover && topology == Sentinel:
-		kinds = append(kinds, workload.SentinelFailover)
-	case theme.failover && topology == Cluster:
+	case !theme.failover:
+	case topology == Standalone:
+		kinds = append(kinds, workload.MovingAddress)
+	case topology == Cluster:
 		kinds = append(kinds, workload.ClusterFailover)
+	case seed%20 < 10:
+		kinds = append(kinds, workload.SentinelFailover)
+	default:
+		kinds = append(kinds, workload.Partition)
 	}
-	if topology == Cluster && seed%3 != 0 {
+	switch {
+	case topology != Cluster:
+	case seed%3 == 0:
+		kinds = append(kinds, workload.RemovedNode)
+	default:
 		kinds = append(kinds, workload.MovingSlots)
 	}
 	// One comes in turn, and chance adds more.
@@ -96,9 +108,10 @@ func NewPlan(topology Topology, seed uint64) Plan {
 	for _, i := range random.Perm(len(harmless))[:max(0, 3-len(kinds))] {
 		kinds = append(kinds, harmless[i])
 	}
+	loads := []workload.Kind{loadFaults[seed%4], loadFaults[(seed+1)%4]}
 	return Plan{
 		Topology: topology, Seed: seed, Replicas: theme.replicas, Calm: 300 * time.Millisecond,
-		OnServers: steps(random, kinds), OnClients: steps(random, clientFaults),
+		OnServers: steps(random, kinds), OnClients: steps(random, slices.Concat(clientFaults, loads)),
 	}
 }
 

@@ -15,11 +15,12 @@ func TestTwentySeedsHaveEveryFaultAndManyLoseNothing(t *testing.T) {
 		workload.DroppedReplies, workload.LateRequests, workload.FrozenConnections, workload.CutConnections,
 		workload.KilledClient, workload.LaggingReplica, workload.ScriptFlush, workload.RestartWithAOF, workload.RestartEmpty,
 		workload.FullRedis, workload.Eviction, workload.PostgresRestart,
+		workload.Overload, workload.LongLink, workload.NarrowLink, workload.SilentConnections,
 	}
 	for topology, own := range map[rig.Topology][]workload.Kind{
-		rig.Standalone: nil,
-		rig.Sentinel:   {workload.SentinelFailover},
-		rig.Cluster:    {workload.ClusterFailover, workload.MovingSlots},
+		rig.Standalone: {workload.MovingAddress},
+		rig.Sentinel:   {workload.SentinelFailover, workload.Partition},
+		rig.Cluster:    {workload.ClusterFailover, workload.MovingSlots, workload.RemovedNode},
 	} {
 		for first := range uint64(200) {
 			var kinds []workload.Kind
@@ -40,9 +41,7 @@ func TestTwentySeedsHaveEveryFaultAndManyLoseNothing(t *testing.T) {
 			slices.Sort(kinds)
 			assert.ElementsMatch(t, slices.Concat(everywhere, own), slices.Compact(kinds), "%s from %d", topology, first)
 			assert.GreaterOrEqual(t, lossless, 8)
-			if topology != rig.Standalone {
-				assert.Equal(t, map[int]int{0: 2, 1: 4}, failoversByReplicas)
-			}
+			assert.Equal(t, map[int]int{0: 2, 1: 4}, failoversByReplicas)
 		}
 	}
 }

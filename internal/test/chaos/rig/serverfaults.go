@@ -26,6 +26,12 @@ func (s *servers) strike(ctx context.Context, step Step, fault *workload.Fault) 
 		err = s.restart(ctx, shard, step)
 	case workload.SentinelFailover, workload.ClusterFailover:
 		err = s.failover(ctx, shard, step)
+	case workload.MovingAddress:
+		fault.Effect, err = s.moveAddress(ctx, shard, step)
+	case workload.Partition:
+		err = s.partition(ctx, shard, step)
+	case workload.RemovedNode:
+		err = s.removeNode(ctx, shard, step)
 	case workload.MovingSlots:
 		fault.Effect, err = s.provoke(ctx, func() error { return s.moveSlots(ctx, shard, step) }, "MOVED", "ASK")
 	case workload.FullRedis:

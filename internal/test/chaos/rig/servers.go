@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/pgtest"
 	"github.com/redrally/redrally/internal/test/redisproc"
 )
@@ -25,6 +26,7 @@ var serverArgs = []string{"--appendonly", "yes", "--appendfsync", "no"}
 type servers struct {
 	route    route
 	shards   []*redisproc.Shard
+	address  *faultproxy.Proxy            // leads to a standalone primary, or is nil
 	sentinel *redisproc.Sentinel          // or nil
 	cluster  *redisproc.ReplicatedCluster // or nil
 	postgres *pgtest.Server
@@ -37,7 +39,11 @@ func startServers(tb testing.TB, topology Topology, postgres *pgtest.Server) *se
 	case Standalone:
 		shard := &redisproc.Shard{Primary: redisproc.New(tb, serverArgs...), Replica: redisproc.New(tb, serverArgs...)}
 		require.NoError(tb, shard.Link(tb.Context()))
-		s.shards, s.route.Addrs = []*redisproc.Shard{shard}, []string{shard.Primary.Addr}
+		s.address = faultproxy.NewLine()
+		tb.Cleanup(s.address.Close)
+		front, err := s.address.Front(tb.Context(), shard.Primary.Addr)
+		require.NoError(tb, err)
+		s.shards, s.route.Addrs = []*redisproc.Shard{shard}, []string{front}
 	case Sentinel:
 		s.sentinel = redisproc.NewSentinel(tb, serverArgs...)
 		s.shards, s.route.Addrs = []*redisproc.Shard{&s.sentinel.Shard}, []string{s.sentinel.Watcher.Addr}
@@ -48,8 +54,11 @@ func startServers(tb testing.TB, topology Topology, postgres *pgtest.Server) *se
 	return s
 }
 
-// addrs returns the addresses of the servers that hold data.
+// addrs returns the addresses by which clients reach the servers that hold data.
 func (s *servers) addrs() (addrs []string) {
+	if s.address != nil {
+		return s.route.Addrs
+	}
 	for _, shard := range s.shards {
 		addrs = append(addrs, shard.Primary.Addr, shard.Replica.Addr)
 	}
@@ -83,22 +92,27 @@ func (s *servers) onPrimaries(do func(*redis.Client) error) (err error) {
 	return err
 }
 
-// refusals counts the errors with these codes that the primaries have given.
-func (s *servers) refusals(ctx context.Context, codes ...string) (total int, err error) {
-	err = s.onPrimaries(func(primary *redis.Client) error {
-		info := primary.InfoMap(ctx, "errorstats")
+// refusals counts the errors with these codes that the servers have given.
+func refusals(ctx context.Context, servers []*redisproc.Server, codes ...string) (total int, err error) {
+	for _, server := range servers {
+		info := server.Admin.InfoMap(ctx, "errorstats")
 		for _, code := range codes {
 			n, _ := strconv.Atoi(strings.TrimPrefix(info.Item("Errorstats", "errorstat_"+code), "count=")) // absent is none
 			total += n
 		}
-		return info.Err()
-	})
+		err = errors.Join(err, info.Err())
+	}
 	return total, err
 }
 
-// provoke calls cause, and waits until a client has been given one of the errors for it.
+// provoke calls cause, and waits until a client has been given one of the errors for it by
+// a server that was a primary before.
 func (s *servers) provoke(ctx context.Context, cause func() error, codes ...string) (effect string, err error) {
-	before, err := s.refusals(ctx, codes...)
+	var primaries []*redisproc.Server
+	for _, shard := range s.shards {
+		primaries = append(primaries, shard.Primary)
+	}
+	before, err := refusals(ctx, primaries, codes...)
 	if err == nil {
 		err = cause()
 	}
@@ -106,7 +120,7 @@ func (s *servers) provoke(ctx context.Context, cause func() error, codes ...stri
 		return "", err
 	}
 	err = await(ctx, func() error {
-		after, err := s.refusals(ctx, codes...)
+		after, err := refusals(ctx, primaries, codes...)
 		if effect = fmt.Sprintf("%d replies of %v", after-before, codes); err == nil && after == before {
 			err = errors.New(effect)
 		}

@@ -11,6 +11,10 @@ const (
 	LateRequests      Kind = "late requests"
 	FrozenConnections Kind = "frozen connections"
 	CutConnections    Kind = "cut connections"
+	SilentConnections Kind = "silent connections"
+	LongLink          Kind = "long link"
+	NarrowLink        Kind = "narrow link"
+	Overload          Kind = "overload"
 	KilledClient      Kind = "killed client"
 	LaggingReplica    Kind = "lagging replica"
 	ScriptFlush       Kind = "SCRIPT FLUSH"
@@ -18,6 +22,9 @@ const (
 	RestartEmpty      Kind = "restart without AOF"
 	SentinelFailover  Kind = "Sentinel failover"
 	ClusterFailover   Kind = "Cluster failover"
+	MovingAddress     Kind = "moving address"
+	Partition         Kind = "partition under Sentinel"
+	RemovedNode       Kind = "removed node"
 	MovingSlots       Kind = "moving slots"
 	FullRedis         Kind = "maxmemory with noeviction"
 	Eviction          Kind = "maxmemory with allkeys-lru"
@@ -37,7 +44,7 @@ const (
 // Loss returns what faults of this kind can lose.
 func (k Kind) Loss() Loss {
 	switch k {
-	case SentinelFailover, ClusterFailover:
+	case SentinelFailover, ClusterFailover, MovingAddress, Partition:
 		return LosesTail
 	case RestartEmpty, Eviction:
 		return LosesAny
