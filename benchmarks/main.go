@@ -19,14 +19,13 @@ import (
 	"github.com/redrally/redrally/benchmarks/internal/figures"
 )
 
+// withPeers matches the comparisons with another Redis library, which run again over a link.
+const withPeers = "^Benchmark(RedisHit|Submit|Uncontended|Drain|ManyKeys|Check|Publish|Consume|Incr)$"
+
 func main() {
 	short := flag.Bool("short", false, "make one brief round of each, which shows only that it works")
 	flag.Parse()
-	packages := flag.Args()
-	if len(packages) == 0 {
-		packages = []string{"./..."}
-	}
-	if err := run(context.Background(), *short, packages); err != nil {
+	if err := run(context.Background(), *short, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -39,10 +38,19 @@ func run(ctx context.Context, short bool, packages []string) error {
 	defer os.Remove(collected.Name())
 	defer collected.Close()
 
-	args := []string{"test", "-p=1", "-run=^$", "-bench=.", "-benchtime=1x", "-timeout=1h", fmt.Sprint("-short=", short)}
-	tests := exec.CommandContext(ctx, "go", append(args, packages...)...) //nolint:gosec // the user's own choice of packages
-	// A table with rows missing would pass for a whole one, so a missing server is a failure.
-	tests.Env = append(os.Environ(), figures.FileVariable+"="+collected.Name(), "REDRALLY_REQUIRE_SERVERS=1")
-	tests.Stdout, tests.Stderr = os.Stderr, os.Stderr
-	return errors.Join(tests.Run(), figures.Print(os.Stdout, collected))
+	bench := func(names, rtt string, otherwise ...string) error {
+		args := []string{"test", "-p=1", "-run=^$", "-bench=" + names, "-benchtime=1x", "-timeout=1h", fmt.Sprint("-short=", short)}
+		if args = append(args, packages...); len(packages) == 0 {
+			args = append(args, otherwise...)
+		}
+		tests := exec.CommandContext(ctx, "go", args...) //nolint:gosec // the user's own choice of packages
+		// A table with rows missing would pass for a whole one, so a missing server is a failure.
+		tests.Env = append(os.Environ(), figures.FileVariable+"="+collected.Name(), "REDRALLY_REQUIRE_SERVERS=1", "REDRALLY_RTT="+rtt)
+		tests.Stdout, tests.Stderr = os.Stderr, os.Stderr
+		return tests.Run()
+	}
+	return errors.Join(
+		bench(".", "0", "./..."),
+		bench(withPeers, "1ms", "./cacheaside", "./leaderboard", "./lock", "./outbox", "./ratelimit", "./session", "./stream", "./transport"),
+		figures.Print(os.Stdout, collected))
 }

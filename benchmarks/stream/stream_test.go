@@ -50,10 +50,12 @@ func BenchmarkPublish(b *testing.B) {
 			server := compare.NewRedis(b)
 			side := func(name string, op compare.Op) compare.Side {
 				calls := compare.Calls(name, callers, op)
-				return compare.Side{Name: name, Round: func(b *testing.B) compare.Sample {
+				emptied := calls
+				emptied.Round = func(b *testing.B) compare.Sample {
 					require.NoError(b, server.Admin.FlushAll(b.Context()).Err())
 					return calls.Round(b)
-				}}
+				}
+				return emptied
 			}
 			publishing := func(client *redrally.Client, id func(n int) string) compare.Op {
 				s := open(b, client)

@@ -28,7 +28,7 @@ type Op func(ctx context.Context, caller, n int) error
 func Calls(name string, callers int, op Op) Side {
 	done := make([]int, callers) // by caller
 	warm := false
-	return Side{Name: name, Round: func(b *testing.B) Sample {
+	return Side{Name: name, lone: callers == 1, Round: func(b *testing.B) Sample {
 		length := Size(*roundTime, 10*time.Millisecond)
 		if !warm {
 			loop(b, done, length/4, op)
@@ -96,11 +96,14 @@ func Time(work func() (operations int)) Sample {
 	runtime.GC()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	start := time.Now()
+	cpu, start := serversCPU(), time.Now()
 	operations := float64(work())
 	elapsed := time.Since(start)
 	runtime.ReadMemStats(&after)
-	return Sample{Rate: operations / elapsed.Seconds(), Allocs: float64(after.Mallocs-before.Mallocs) / operations}
+	return Sample{
+		Rate: operations / elapsed.Seconds(), Allocs: float64(after.Mallocs-before.Mallocs) / operations,
+		RedisCPU: time.Duration((serversCPU() - cpu) / operations * float64(time.Second)),
+	}
 }
 
 // Percentiles sorts latencies, which must not be empty.

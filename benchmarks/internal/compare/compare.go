@@ -26,7 +26,8 @@ var (
 type Sample struct {
 	Rate     float64 // operations a second
 	P50, P99 time.Duration
-	Allocs   float64 // for each operation
+	Allocs   float64       // for each operation
+	RedisCPU time.Duration // for each operation
 }
 
 // Side is one contender. Make it with [Calls], or write Round for work that is not
@@ -34,6 +35,7 @@ type Sample struct {
 type Side struct {
 	Name  string
 	Round func(b *testing.B) Sample
+	lone  bool // it has one caller
 }
 
 // Target is the least ratio of one side's rate to another's.
@@ -63,16 +65,16 @@ func Run(b *testing.B, sides []Side, targets ...Target) map[string]Sample {
 		}
 	}
 
-	fmt.Printf("\n%s\n", b.Name())
+	fmt.Printf("\n%s\n", name(b))
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  side\tops/s\tmin-max\tp50\tp99\tallocs/op")
+	fmt.Fprintln(table, "  side\tops/s\tmin-max\tp50\tp99\tallocs/op\tRedis µs/op")
 	medians := map[string]Sample{}
 	for i, side := range sides {
 		sorted := slices.SortedFunc(slices.Values(samples[i]), func(a, b Sample) int { return cmp.Compare(a.Rate, b.Rate) })
 		m := sorted[len(sorted)/2]
 		medians[side.Name] = m
-		fmt.Fprintf(table, "  %s\t%.0f\t%.0f-%.0f\t%s\t%s\t%.1f\n",
-			side.Name, m.Rate, sorted[0].Rate, sorted[len(sorted)-1].Rate, latency(m.P50), latency(m.P99), m.Allocs)
+		fmt.Fprintf(table, "  %s\t%.0f\t%.0f-%.0f\t%s\t%s\t%.1f\t%.1f\n", side.Name, m.Rate, sorted[0].Rate, sorted[len(sorted)-1].Rate,
+			latency(m.P50), latency(m.P99), m.Allocs, float64(m.RedisCPU)/float64(time.Microsecond))
 	}
 	if err := table.Flush(); err != nil {
 		b.Fatal(err)
@@ -82,10 +84,21 @@ func Run(b *testing.B, sides []Side, targets ...Target) map[string]Sample {
 		if side.Rate == 0 || over.Rate == 0 {
 			b.Fatalf("no rate for %q or %q", target.Side, target.Over)
 		}
+		if sides[0].lone != (link(b) > 0) {
+			target.AtLeast = 0 // a lone caller is judged on a link, and the others on loopback
+		}
 		AtLeast(b, target.Side+" / "+target.Over, side.Rate/over.Rate, target.AtLeast)
 	}
 	b.ReportMetric(0, "ns/op")
 	return medians
+}
+
+// name is the benchmark's, with the link that it runs on.
+func name(b *testing.B) string {
+	if rtt := link(b); rtt > 0 {
+		return fmt.Sprintf("%s/rtt=%v", b.Name(), rtt)
+	}
+	return b.Name()
 }
 
 func latency(d time.Duration) string {

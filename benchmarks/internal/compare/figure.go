@@ -33,7 +33,7 @@ func judge(b *testing.B, what string, got float64, relation string, want float64
 	folder, err := os.Getwd()
 	require.NoError(b, err)
 	figure := figures.Figure{
-		Benchmark: filepath.Base(folder) + "/" + strings.TrimPrefix(b.Name(), "Benchmark"),
+		Benchmark: filepath.Base(folder) + "/" + strings.TrimPrefix(name(b), "Benchmark"),
 		What:      what, Got: got, Target: fmt.Sprintf("%s %g", relation, want), Verdict: "met",
 	}
 	if testing.Short() {

@@ -1,0 +1,111 @@
+package network_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/benchmarks/internal/compare"
+	"github.com/redrally/redrally/leaderboard"
+	"github.com/redrally/redrally/lock"
+)
+
+var floodTime = flag.Duration("floodtime", 30*time.Second, "length of one overload")
+
+// timeout is the default Config.Timeout.
+const timeout = 2 * time.Second
+
+// boardWork returns a write and a read that each keep Redis busy for a millisecond or so, so
+// that five times its capacity leaves this process some of the machine.
+func boardWork(b *testing.B, client *redrally.Client) (write, read compare.Op) {
+	b.Helper()
+	board, err := leaderboard.New(client, leaderboard.Config{Name: "season"})
+	require.NoError(b, err)
+	matches := make([][]leaderboard.Result, 100)
+	for n := range 100 * len(matches) {
+		matches[n%len(matches)] = append(matches[n%len(matches)], leaderboard.Result{Player: "player" + strconv.Itoa(n), Score: 25})
+	}
+	var played atomic.Int64
+	write = func(ctx context.Context, _, n int) error {
+		_, err := board.Submit(ctx, leaderboard.Match{ID: strconv.FormatInt(played.Add(1), 10), Results: matches[n%len(matches)]})
+		return err
+	}
+	for n := range matches {
+		require.NoError(b, write(b.Context(), 0, n))
+	}
+	return write, func(ctx context.Context, _, _ int) error {
+		top, err := board.Top(ctx, 500)
+		if err == nil && len(top) != 500 {
+			err = fmt.Errorf("the top has %d entries", len(top))
+		}
+		return err
+	}
+}
+
+// BenchmarkOverload offers more than Redis can do, while a default lock is held.
+func BenchmarkOverload(b *testing.B) {
+	for _, kind := range []string{"writes", "reads"} {
+		for _, times := range []float64{2, 5} {
+			for _, d := range drivers {
+				b.Run(fmt.Sprintf("%s/%gx/%s", kind, times, d.name), func(b *testing.B) {
+					client := d.connect(compare.NewRedis(b), b)
+					op, read := boardWork(b, client)
+					if kind == "reads" {
+						op = read
+					}
+					overload(b, client, op, times)
+				})
+			}
+		}
+	}
+}
+
+func overload(b *testing.B, client *redrally.Client, op compare.Op, times float64) {
+	capacity := compare.Run(b, []compare.Side{compare.Calls("capacity", compare.Standard, op)})["capacity"].Rate
+	locker, err := lock.New(client, lock.Config{Name: "season"})
+	require.NoError(b, err)
+	lease, err := locker.TryAcquire(b.Context(), "end")
+	require.NoError(b, err)
+
+	length := compare.Size(*floodTime, 10*time.Millisecond)
+	early, late := heapAfter(length/3), heapAfter(length*9/10)
+	start := time.Now()
+	flood := compare.Offer(b, times*capacity, length, op)
+	took := time.Since(start)
+	time.Sleep(time.Until(start.Add(length + compare.Size(time.Second, 0))))
+	calm := compare.Offer(b, capacity/4, length/30, op)
+	require.NoError(b, lease.Context().Err(), "the lock was lost")
+
+	_, slowest := compare.Percentiles(flood.Succeeded)
+	compare.AtLeast(b, "successes / capacity", float64(len(flood.Succeeded))/took.Seconds()/capacity, 0.8)
+	compare.AtMost(b, "their p99 / Timeout", float64(slowest)/float64(timeout), 0.5)
+	if len(flood.Refused) > 0 {
+		_, slowest = compare.Percentiles(flood.Refused)
+		compare.AtMost(b, "p99 of a refusal, ms", milliseconds(slowest), 10)
+	}
+	compare.AtMost(b, "other failures", float64(len(flood.Failed)), 0)
+	compare.AtMost(b, "live heap, late less early, MiB", (<-late-<-early)/(1<<20), 16)
+	compare.AtMost(b, "ms until the backlog is gone", milliseconds(took-length), 1000)
+	compare.AtMost(b, "failures a second later", float64(len(calm.Refused)+len(calm.Failed)), 0)
+}
+
+func heapAfter(d time.Duration) <-chan float64 {
+	bytes := make(chan float64, 1)
+	time.AfterFunc(d, func() {
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		bytes <- float64(stats.HeapAlloc + stats.StackInuse)
+	})
+	return bytes
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
