@@ -11,38 +11,39 @@ import (
 type stage uint8
 
 const (
-	asking  stage = iota // see claim_ask.go
-	holding              // this file and claim_renew.go
-	ended                // lost or given up, though Redis may not know; see claim_release.go
-	settled              // Redis has confirmed that nothing is left
+	acquiring stage = iota // see claim_acquire.go
+	holding                // this file and claim_renew.go
+	ended                  // lost or given up, though Redis may not know; see claim_release.go
+	settled                // Redis has confirmed that nothing is left
 )
 
 // claim is one acquisition of one lock, from the first request to the last.
 type claim struct {
 	ticket
-	desk   *desk
-	tenure *tenure
-	fence  int64         // constant once holding
-	news   chan handOver // nil unless the claim may queue
+	manager   *manager
+	hold      *holdContext
+	fence     int64         // constant once holding
+	handOvers chan handOver // nil unless the claim may queue
+	recorded  bool          // Redis has given it a place or the lock; constant once obtain has returned
 
-	stray    atomic.Bool  // an acquire may still be on its way to Redis
-	releases atomic.Int32 // how many may have run
+	maybeInFlight atomic.Bool  // an acquire may still be on its way to Redis
+	releases      atomic.Int32 // how many may have run
+	cleaningUp    atomic.Bool
 
 	mu       sync.Mutex
 	stage    stage
 	renewing bool
 	end      time.Time // of the lease, on this process's monotonic clock
 	timer    *time.Timer
-	renewal  *renewal      // nil unless one is under way
-	loss     error         // why the lease was lost, if it was
-	cleaned  chan struct{} // set once a clean-up has begun, and closed when it stops
+	renewal  *renewal // nil unless one is under way
+	loss     error    // why the lease was lost, if it was
 }
 
-// hold starts the lease, and reports false if the claim was ended meanwhile.
-func (c *claim) hold(fence int64, end time.Time) bool {
+// startLease reports false if the claim was ended meanwhile.
+func (c *claim) startLease(fence int64, end time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stage != asking {
+	if c.stage != acquiring {
 		return false
 	}
 	c.stage, c.fence, c.end = holding, fence, end
@@ -53,9 +54,9 @@ func (c *claim) hold(fence int64, end time.Time) bool {
 // extend returns the loss if there has been one. After a release it does nothing.
 func (c *claim) extend(ctx context.Context, d time.Duration) error {
 	sent := time.Now()
-	held, err := c.desk.store.renew(ctx, c.ticket, d)
+	held, err := c.manager.store.renew(ctx, c.ticket, d)
 	if err == nil && !held {
-		c.lose(errDisowned)
+		c.lose(errUnknownHolder)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,13 +116,13 @@ func (c *claim) lose(why error) {
 	if c.retire(why) != holding {
 		return
 	}
-	c.desk.keeper.forget(c)
-	_, span := c.desk.h.Begin(context.WithoutCancel(c.tenure.ctx), "lose")
+	c.manager.registry.remove(c)
+	_, span := c.manager.begin(context.WithoutCancel(c.hold.ctx), "lose")
 	err := forKey(c.key, why)
 	finish(&span, &err)
 }
 
-// retire ends the claim and its tenure, and returns the stage that it was at. The
+// retire ends the claim and its hold, and returns the stage that it was at. The
 // loss is nil for a release.
 func (c *claim) retire(loss error) stage {
 	c.mu.Lock()
@@ -136,9 +137,9 @@ func (c *claim) retire(loss error) stage {
 	}
 	c.dropRenewal()
 	if loss != nil {
-		c.tenure.end(ErrLost)
+		c.hold.end(ErrLost)
 	} else {
-		c.tenure.end(nil)
+		c.hold.end(nil)
 	}
 	return was
 }

@@ -8,30 +8,20 @@ import (
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
-// cleanUpGrace is how long a call waits for a clean-up that it leaves to the
-// background: enough for a healthy Redis, and little to a caller that has given up.
-const cleanUpGrace = 100 * time.Millisecond
-
-var cleanUpDelay = run.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
-
 // release ends the lease and returns its loss, or why Redis could not be told yet.
 func (c *claim) release(ctx context.Context) error {
 	c.checkExpiry()
 	c.retire(nil)
-	var err error
 	switch stage, loss := c.status(); {
 	case stage == settled:
 		return loss
 	case loss != nil:
-		awaitBriefly(c.cleanUp())
+		c.cleanUp(nil)
 		return loss
-	default:
-		err = c.surrender(ctx)
 	}
+	err := c.sendRelease(ctx)
 	if err != nil {
-		if cleaned := c.cleanUp(); ctx.Err() != nil {
-			awaitBriefly(cleaned)
-		}
+		c.cleanUp(err)
 	}
 	if stage, loss := c.status(); stage == settled {
 		return loss
@@ -39,65 +29,49 @@ func (c *claim) release(ctx context.Context) error {
 	return err
 }
 
-// surrender makes one attempt to remove a retired claim from Redis.
-func (c *claim) surrender(ctx context.Context) error {
+// sendRelease makes one attempt to remove a retired claim from Redis.
+func (c *claim) sendRelease(ctx context.Context) error {
 	c.releases.Add(1)
-	held, stray, err := c.desk.store.release(ctx, c.ticket, c.stray.Load())
+	held, maybeInFlight, err := c.manager.store.release(ctx, c.ticket, c.maybeInFlight.Load())
 	if err != nil {
-		if !stray {
+		if !maybeInFlight {
 			c.releases.Add(-1)
 		}
 		return err
 	}
-	c.desk.keeper.forget(c)
+	c.manager.registry.remove(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Finding the lock gone shows a loss only if no other release can have run.
-	if !held && !stray && c.releases.Load() == 1 && c.loss == nil {
-		c.loss = errDisowned
+	if !held && !maybeInFlight && c.releases.Load() == 1 && c.loss == nil {
+		c.loss = errUnknownHolder
 	}
 	c.stage = settled
 	return nil
 }
 
-// cleanUp surrenders the claim in the background, for as long as that can matter. If
-// the client is closed meanwhile, the keeper makes the last attempt.
-func (c *claim) cleanUp() (stopped <-chan struct{}) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.cleaned != nil {
-		return c.cleaned
+// cleanUp releases a retired claim in the background, and waits a moment for that unless
+// the claim's last request, which ended in failure, found Redis down. If the client is
+// closed meanwhile, the registry makes the last attempt.
+func (c *claim) cleanUp(failure error) {
+	if c.cleaningUp.Swap(true) {
+		return
 	}
-	cleaned := make(chan struct{})
-	c.cleaned = cleaned
-	patience := max(tombstoneLife, c.desk.ttl, time.Until(c.end))
-	err := c.desk.h.Go(func(life context.Context) {
-		defer close(cleaned)
-		if err := c.insist(life, patience); err != nil && life.Err() == nil {
-			c.desk.keeper.forget(c)
-			c.desk.h.Logger().Warn("redrally: a lock could not be given back, and was left to expire", "key", c.key, "error", err)
+	m := c.manager
+	if errs.IsDown(failure) {
+		m.retryRelease(c)
+		return
+	}
+	run.Briefly(m.h.Go, func(life context.Context) {
+		if c.sendRelease(life) != nil {
+			m.retryRelease(c)
 		}
 	})
-	if err != nil {
-		close(cleaned)
-	}
-	return cleaned
 }
 
-func (c *claim) insist(ctx context.Context, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for failures := 1; ; failures++ {
-		err := c.surrender(ctx)
-		if !errs.IsOutage(err) || run.Sleep(ctx, cleanUpDelay.Delay(failures)) != nil {
-			return err
-		}
-	}
-}
-
-func awaitBriefly(done <-chan struct{}) {
-	select {
-	case <-done:
-	case <-time.After(cleanUpGrace):
-	}
+// retryLimit is how long a retired claim can still matter to Redis.
+func (c *claim) retryLimit() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return max(tombstoneLife, c.manager.ttl, time.Until(c.end))
 }

@@ -17,7 +17,7 @@ type renewal struct {
 // untilDue returns the time until the next renewal or else the end. c.mu is held.
 func (c *claim) untilDue() time.Duration {
 	if c.renewing {
-		return time.Until(renewalTime(c.end, c.desk.ttl))
+		return time.Until(renewalTime(c.end, c.manager.ttl))
 	}
 	return time.Until(c.end)
 }
@@ -29,8 +29,8 @@ func (c *claim) onTimer() {
 	if r == nil {
 		return
 	}
-	ctx, span := c.desk.h.Begin(r.ctx, "renew")
-	err := forKey(c.key, c.extend(ctx, c.desk.ttl))
+	ctx, span := c.manager.begin(r.ctx, "renew")
+	err := forKey(c.key, c.extend(ctx, c.manager.ttl))
 	c.endAttempt(r, now, err)
 	finish(&span, &err)
 }
@@ -43,17 +43,17 @@ func (c *claim) beginAttempt(now time.Time) *renewal {
 	if c.stage != holding {
 		return nil
 	}
-	if !c.renewing || c.tenure.over() {
+	if !c.renewing || c.hold.over() {
 		c.timer.Reset(c.end.Sub(now))
 		return nil
 	}
-	c.timer.Reset(min(c.end.Sub(now), retryTime(now, c.desk.ttl).Sub(now)))
+	c.timer.Reset(min(c.end.Sub(now), retryTime(now, c.manager.ttl).Sub(now)))
 
 	if c.renewal == nil {
 		c.renewal = &renewal{}
 		c.renewal.ctx, c.renewal.withdraw = context.WithCancel(context.Background())
 	}
-	if sent := c.renewal.sent; !sent.IsZero() && !c.desk.progress.stuck(sent, now, c.desk.ttl/beatsPerLease) {
+	if sent := c.renewal.sent; !sent.IsZero() && !c.manager.progress.stuck(sent, now, c.manager.ttl/ticksPerLease) {
 		return nil
 	}
 	c.renewal.sent = now
@@ -68,7 +68,7 @@ func (c *claim) endAttempt(r *renewal, sent time.Time, err error) {
 	case err != nil:
 		r.sent = time.Time{}
 	default:
-		c.desk.progress.note(sent)
+		c.manager.progress.note(sent)
 		c.dropRenewal()
 		c.timer.Reset(c.untilDue())
 	}
@@ -100,9 +100,9 @@ func (p *progress) note(sent time.Time) {
 }
 
 // stuck reports whether an unanswered attempt has been overtaken by one of a later
-// beat, or nothing has been answered for a whole beat.
-func (p *progress) stuck(sent, now time.Time, beat time.Duration) bool {
+// tick, or nothing has been answered for a whole tick.
+func (p *progress) stuck(sent, now time.Time, tick time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.sent.Sub(sent) > beat/2 || now.Sub(p.answered) >= beat
+	return p.sent.Sub(sent) > tick/2 || now.Sub(p.answered) >= tick
 }

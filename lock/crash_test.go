@@ -39,7 +39,7 @@ func holdInChild(ctx context.Context, args []string) error {
 }
 
 func TestAKilledHoldersLockPassesOnWithItsLease(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		child := proc.StartChild(t, "hold", env.Address())
 		fence, err := strconv.ParseInt(child.Line(t), 10, 64)
@@ -60,7 +60,7 @@ func TestAKilledHoldersLockPassesOnWithItsLease(t *testing.T) {
 }
 
 func TestAKilledWaiterDelaysOthersOnlyUntilItsPlaceLapses(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker := process(t, env)
 		held := take(t, locker, "amy")
@@ -84,6 +84,7 @@ func TestAKilledWaiterDelaysOthersOnlyUntilItsPlaceLapses(t *testing.T) {
 }
 
 func TestFencesGoOnRisingAfterAnEmptyRestart(t *testing.T) {
+	slowTest(t)
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		locker := process(t, env)
 		for range 50 {
@@ -100,6 +101,7 @@ func TestFencesGoOnRisingAfterAnEmptyRestart(t *testing.T) {
 }
 
 func TestAFullServerStillRenewsReleasesAndHandsOver(t *testing.T) {
+	slowTest(t)
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		locker := process(t, env)
 		lease := take(t, locker, "amy")

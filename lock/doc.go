@@ -34,6 +34,12 @@
 // Nothing is granted: calls fail with [redrally.ErrUnavailable]. Holders keep trying to
 // renew, and lose their locks when their leases run out.
 //
+// # Overload
+//
+// While the process asks more of Redis than it can answer, new acquires may fail with
+// [redrally.ErrOverloaded]. Renewals, releases and the requests that keep a waiter's place
+// pass all other work, so no lock and no place is lost for it.
+//
 // # A failover or an empty restart
 //
 // Redis replicates asynchronously, so either can forget a lock, as with any lock kept in

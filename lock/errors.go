@@ -18,20 +18,23 @@ var (
 	ErrLost = errors.New("the lock was lost")
 )
 
+var errNilFunc = errs.Invalidf("the function is nil")
+
 // Why a lock was not granted.
 var (
-	errQueueFull   = fmt.Errorf("%w, and its queue is full", ErrHeld)
-	errNoReply     = fmt.Errorf("%w: no reply within Config.Timeout", errs.ErrUnavailable)
-	errUnconfirmed = fmt.Errorf("%w: %w within Config.Timeout", errs.ErrUnavailable, errs.ErrNotReplicated)
-	errTooSlow     = fmt.Errorf("%w: leases ran out before they could be used; raise Config.TTL", errs.ErrUnavailable)
+	errNotReentrant = errs.Invalidf("the function that asks for this lock already holds it, and locks are not re-entrant")
+	errQueueFull    = fmt.Errorf("%w, and its queue is full", ErrHeld)
+	errNoReply      = fmt.Errorf("%w: no reply within Config.Timeout", errs.ErrUnavailable)
+	errUnconfirmed  = fmt.Errorf("%w: %w within Config.Timeout", errs.ErrUnavailable, errs.ErrNotReplicated)
+	errTooSlow      = fmt.Errorf("%w: leases ran out before they could be used; raise Config.TTL", errs.ErrUnavailable)
 )
 
 // Why a lease is over.
 var (
-	errExpired  = fmt.Errorf("%w: its lease ran out", ErrLost)
-	errDisowned = fmt.Errorf("%w: Redis no longer knows this holder", ErrLost)
-	errShutDown = fmt.Errorf("%w: the client was closed", ErrLost)
-	errReleased = errs.Invalidf("the lease has been released")
+	errExpired       = fmt.Errorf("%w: its lease ran out", ErrLost)
+	errUnknownHolder = fmt.Errorf("%w: Redis no longer knows this holder", ErrLost)
+	errShutDown      = fmt.Errorf("%w: the client was closed", ErrLost)
+	errReleased      = errs.Invalidf("the lease has been released")
 )
 
 // forKey names the key in an error, and passes nil through.

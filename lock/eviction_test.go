@@ -16,11 +16,11 @@ import (
 )
 
 func TestEvictingAnyOneKey(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	for what, tc := range map[string]struct {
 		limit   int
 		evicted *keys.Family
-		lost    bool // the holders are disowned
+		lost    bool // the holders lose their leases
 		opened  bool // and a newcomer gets in before their leases end
 	}{
 		"a lock's state":          {limit: 1, evicted: keys.LockState, lost: true, opened: true},
@@ -75,7 +75,7 @@ func TestASemaphoreWithoutItsStateShortensNoLease(t *testing.T) {
 }
 
 func TestAFullServerAdmitsNobodyNewToASemaphoreAndServesTheRest(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		semaphore := newSemaphore(t, env.Client(t), 2)
 		first, second := take(t, semaphore, "amy"), take(t, semaphore, "amy")

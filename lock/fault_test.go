@@ -3,7 +3,6 @@ package lock_test
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,10 +25,10 @@ var (
 	anAsk = faultproxy.Script("acquire.lua")
 )
 
-// eitherScript matches a general script and its counterpart for a sole holder.
+// eitherScript matches a general script and its fast counterpart.
 func eitherScript(file string) faultproxy.Match {
-	general, sole := faultproxy.Script(file), faultproxy.Script("sole_"+file)
-	return func(args []string) bool { return general(args) || sole(args) }
+	general, fast := faultproxy.Script(file), faultproxy.Script("fast_"+file)
+	return func(args []string) bool { return general(args) || fast(args) }
 }
 
 // faulty returns a Locker behind a proxy.
@@ -59,6 +58,10 @@ func TestLostRepliesChangeNothing(t *testing.T) {
 				assert.Equal(t, epoch.UnixMicro(), lease.Fence())
 			}
 
+			fault = proxy.DropReply(aRenewal)
+			require.NoError(t, lease.Extend(t.Context(), long))
+			fault.Wait(t)
+
 			fault = proxy.DropReply(aRelease)
 			release(t, lease)
 			fault.Wait(t)
@@ -82,7 +85,7 @@ func TestARepeatedReleaseLeavesTheNextHolderAlone(t *testing.T) {
 	})
 }
 
-func TestALateAcquireLeavesNoGhost(t *testing.T) {
+func TestALateAcquireLeavesNothingBehind(t *testing.T) {
 	// Each case makes an acquire whose first copy is held back, and is done with it.
 	cases := map[string]func(t *testing.T, locker, other *lock.Locker, late *faultproxy.Fault){
 		"cancelled": func(t *testing.T, locker, _ *lock.Locker, late *faultproxy.Fault) {
@@ -129,19 +132,19 @@ func TestAnAcquireCancelledAfterItsGrantIsTakenBack(t *testing.T) {
 	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{})
 		other := process(t, env)
-		slow := proxy.HoldReply(anAcquire)
+		late := proxy.HoldReply(anAcquire)
 		ctx, cancel := context.WithCancel(t.Context())
 		result := acquireAsync(ctx, locker, "amy")
 		awaitStatus(t, other, "amy", 1, 0)
 		cancel()
 		require.ErrorIs(t, redistest.Receive(t, result).err, context.Canceled)
-		slow.Release(t)
+		late.Release(t)
 		awaitStatus(t, other, "amy", 0, 0)
 	})
 }
 
 func TestAFrozenServerIsUnavailableAndIsLeftClean(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{}, redistest.Timeout(2*time.Second))
 		proxy.Freeze()
@@ -157,7 +160,7 @@ func TestAFrozenServerIsUnavailableAndIsLeftClean(t *testing.T) {
 }
 
 func TestACutOffHolderIsToldBeforeAnotherIsGranted(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{TTL: realLease})
 		lease := take(t, locker, "amy")
@@ -174,14 +177,14 @@ func TestACutOffHolderIsToldBeforeAnotherIsGranted(t *testing.T) {
 }
 
 func TestALeaseOutlivesARenewalThatFails(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		seen := newRecorder()
-		locker, proxy := faulty(t, env, lock.Config{TTL: ttl}, seen.option())
-		lease := take(t, locker, "amy")
-		proxy.DropReplies(aRenewal)
-		redistest.Eventually(t, "a renewal has failed", func() bool { return seen.count("renew unavailable") > 0 })
-		proxy.Disarm()
+		client, refuse := env.OverloadedClient(t, seen.option())
+		lease := take(t, newLocker(t, client, lock.Config{TTL: realLease}), "amy")
+		refuse.Store(true)
+		redistest.Eventually(t, "a renewal has failed", func() bool { return seen.count("renew overloaded") > 0 })
+		refuse.Store(false)
 		redistest.Eventually(t, "a renewal has worked", func() bool { return seen.count("renew ok") > 0 })
 		require.NoError(t, lease.Context().Err())
 		release(t, lease)
@@ -189,11 +192,11 @@ func TestALeaseOutlivesARenewalThatFails(t *testing.T) {
 }
 
 func TestALeaseOutlivesARenewalThatHangs(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	// rueidis would send the next renewal down the same stuck connection.
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		seen := newRecorder()
-		locker, proxy := faulty(t, env, lock.Config{TTL: ttl}, seen.option())
+		locker, proxy := faulty(t, env, lock.Config{TTL: realLease}, seen.option())
 		lease := take(t, locker, "amy")
 		hung := proxy.HoldRequest(aRenewal)
 		hung.Wait(t)
@@ -206,15 +209,15 @@ func TestALeaseOutlivesARenewalThatHangs(t *testing.T) {
 }
 
 func TestAGrantThatArrivesAfterItsLeaseIsNotReported(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{TTL: time.Second})
-		slow := proxy.HoldReply(anAcquire)
+		late := proxy.HoldReply(anAcquire)
 		result := async(func() error { return errorOf(locker.TryAcquire(t.Context(), "amy")) })
-		slow.Wait(t)
+		late.Wait(t)
 		redistest.Eventually(t, "the grant was made", func() bool { return len(env.AllKeys(t)) > 0 })
 		next := granted(t, acquireAsync(t.Context(), process(t, env), "amy"))
-		slow.Release(t)
+		late.Release(t)
 		require.ErrorIs(t, redistest.Receive(t, result), lock.ErrHeld)
 		release(t, next)
 	})
@@ -270,34 +273,5 @@ func TestWaitersGoOnWhenPubSubIsForbidden(t *testing.T) {
 		waiter := queue(t.Context(), t, locker, "amy")
 		release(t, lease)
 		release(t, granted(t, waiter))
-	})
-}
-
-func TestWaitingCostsAlmostNoTraffic(t *testing.T) {
-	t.Parallel()
-	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
-		holder := process(t, env)
-		locker, proxy := faulty(t, env, lock.Config{TTL: ttl})
-		lease := take(t, holder, "amy")
-		var asks atomic.Int64
-		proxy.DropReply(func(args []string) bool { // counts, and never strikes
-			if anAsk(args) {
-				asks.Add(1)
-			}
-			return false
-		})
-		start := time.Now()
-		waiter := queue(t.Context(), t, locker, "amy")
-		redistest.Eventually(t, "the waiter listens", func() bool {
-			return len(env.Admin.PubSubChannels(t.Context(), env.Keys.Prefix()+"*").Val()) > 0
-		})
-		deaf := time.Since(start)
-		time.Sleep(3 * time.Second)
-		release(t, lease)
-		release(t, granted(t, waiter))
-
-		// One to queue, one on subscribing, one spare, polls until then, and renewals of the place.
-		assert.LessOrEqual(t, asks.Load(), 3+int64(deaf/(500*time.Millisecond)+time.Since(start)/(ttl/3)))
-		assert.Positive(t, asks.Load())
 	})
 }

@@ -21,14 +21,14 @@ func (l *Lease) Fence() int64 { return l.claim.fence }
 // grant the lock to another: by a tenth of its length, or about a second if that is less.
 func (l *Lease) Context() context.Context {
 	l.claim.checkExpiry()
-	return l.claim.tenure.ctx
+	return l.claim.hold.ctx
 }
 
 // Extend makes the lease last at least d from now, which must be from 10ms to 30 days.
 // It never shortens a lease, and never revives one: after a loss it returns [ErrLost].
 // Only a lease under [Config.FixedLease] needs it.
 func (l *Lease) Extend(ctx context.Context, d time.Duration) (err error) {
-	ctx, span := l.claim.desk.h.Begin(ctx, "extend")
+	ctx, span := l.claim.manager.h.Begin(ctx, "extend")
 	defer finish(&span, &err)
 	if err := checkTTL("the extension", d); err != nil {
 		return err
@@ -43,7 +43,14 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) (err error) {
 // If ctx has ended or Redis is unavailable, the release goes on in the background, so
 // `defer lease.Release(ctx)` is enough whatever becomes of ctx.
 func (l *Lease) Release(ctx context.Context) (err error) {
-	ctx, span := l.claim.desk.h.Begin(ctx, "release")
+	ctx, span := l.claim.manager.begin(ctx, "release")
 	defer finish(&span, &err)
 	return forKey(l.claim.key, l.claim.release(ctx))
+}
+
+// run calls fn under the lease, and releases it.
+func (l *Lease) run(ctx context.Context, fn func(context.Context, int64) error) error {
+	return l.claim.manager.runHolding(ctx, []*claim{l.claim}, l.Release, func(ctx context.Context) error {
+		return fn(ctx, l.Fence())
+	})
 }

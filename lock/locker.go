@@ -10,19 +10,20 @@ import (
 // [Locker.Do], which cannot forget to release.
 //
 // A key is any text of 1 to 1024 bytes. Locks are not re-entrant: a holder that asks
-// for its own lock waits for itself.
+// for its own lock waits for itself, unless it asks with the context that [Locker.Do]
+// gave it, and so gets [redrally.ErrInvalid] at once.
 //
 // A Locker is safe for concurrent use. Make one and share it, since calls through one
 // Locker share runs of a script.
-type Locker struct{ desk *desk }
+type Locker struct{ manager *manager }
 
 // New returns a Locker. It does no I/O.
 func New(c *redrally.Client, cfg Config) (*Locker, error) {
-	d, err := newDesk(c, cfg, 1)
+	m, err := newManager(c, cfg, 1)
 	if err != nil {
 		return nil, err
 	}
-	return &Locker{d}, nil
+	return &Locker{m}, nil
 }
 
 // Acquire waits its turn for the lock on key. ctx bounds the wait, not the hold: the
@@ -33,13 +34,13 @@ func New(c *redrally.Client, cfg Config) (*Locker, error) {
 // If 10,000 are waiting for the key already, the error is [ErrHeld]. A call that fails
 // leaves no lock and no place behind.
 func (l *Locker) Acquire(ctx context.Context, key string) (*Lease, error) {
-	return l.desk.acquire(ctx, key, wait)
+	return l.manager.acquire(ctx, key, wait)
 }
 
 // TryAcquire is Acquire without the wait: it returns [ErrHeld] if the lock is taken.
 // It never overtakes a waiter.
 func (l *Locker) TryAcquire(ctx context.Context, key string) (*Lease, error) {
-	return l.desk.acquire(ctx, key, try)
+	return l.manager.acquire(ctx, key, try)
 }
 
 // Do acquires the lock on key, calls fn, and releases the lock when fn returns or
@@ -52,5 +53,5 @@ func (l *Locker) TryAcquire(ctx context.Context, key string) (*Lease, error) {
 // would invite the caller to do the work twice. If fn fails, Do returns its error,
 // joined with ErrLost if the lock was lost.
 func (l *Locker) Do(ctx context.Context, key string, fn func(ctx context.Context, fence int64) error) error {
-	return l.desk.do(ctx, key, fn)
+	return l.manager.do(ctx, key, fn)
 }

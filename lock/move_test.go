@@ -17,7 +17,7 @@ import (
 )
 
 func TestLeasesAreKeptAndWaitersWaitWhileTheirSlotMoves(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		for key, limit := range map[string]int{"lock": 1, "semaphore": 2} {
 			g := newGranter(t, env.Client(t), limit, lock.Config{})
@@ -51,7 +51,7 @@ func TestLeasesAreKeptAndWaitersWaitWhileTheirSlotMoves(t *testing.T) {
 }
 
 func TestAnUncontendedLockWorksWhileItsSlotMoves(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		locker := process(t, env)
 		var fences []int64
@@ -65,7 +65,7 @@ func TestAnUncontendedLockWorksWhileItsSlotMoves(t *testing.T) {
 }
 
 func TestContendersNeitherFailNorOverlapWhileTheirSlotMoves(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		var (
 			inside, fence atomic.Int64

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // MultiLease is the hold on several locks at once. It must be released, also after a
 // loss. It is safe for concurrent use.
 type MultiLease struct {
-	desk   *desk
-	tenure *tenure
-	claims []*claim
+	manager *manager
+	hold    *holdContext
+	claims  []*claim
 }
 
 // AcquireAll is [Locker.Acquire] for 1 to 256 keys, which may lie on different Cluster
@@ -24,26 +25,26 @@ type MultiLease struct {
 // Every caller takes its keys in the same order, one round trip each, so calls cannot
 // deadlock one another. It holds the earlier keys while it waits for a later one.
 func (l *Locker) AcquireAll(ctx context.Context, keys ...string) (*MultiLease, error) {
-	return l.desk.acquireAll(ctx, keys, wait)
+	return l.manager.acquireAll(ctx, keys, wait)
 }
 
 // TryAcquireAll is AcquireAll without the wait: it returns [ErrHeld] if any of the
 // locks is taken.
 func (l *Locker) TryAcquireAll(ctx context.Context, keys ...string) (*MultiLease, error) {
-	return l.desk.acquireAll(ctx, keys, try)
+	return l.manager.acquireAll(ctx, keys, try)
 }
 
 // DoAll is [Locker.Do] under [Locker.AcquireAll]. fn is given each key's fence, and its
 // context ends if any of the locks is lost.
 func (l *Locker) DoAll(ctx context.Context, keys []string, fn func(ctx context.Context, fences map[string]int64) error) error {
 	if fn == nil {
-		return l.desk.h.Wrap(errNilFunc)
+		return l.manager.h.Wrap(errNilFunc)
 	}
 	lease, err := l.AcquireAll(ctx, keys...)
 	if err != nil {
 		return err
 	}
-	return l.desk.runHolding(ctx, lease.tenure, lease.Release, func(ctx context.Context) error {
+	return l.manager.runHolding(ctx, lease.claims, lease.Release, func(ctx context.Context) error {
 		return fn(ctx, lease.Fences())
 	})
 }
@@ -63,12 +64,12 @@ func (m *MultiLease) Context() context.Context {
 	for _, c := range m.claims {
 		c.checkExpiry()
 	}
-	return m.tenure.ctx
+	return m.hold.ctx
 }
 
 // Extend is [Lease.Extend] for all the locks.
 func (m *MultiLease) Extend(ctx context.Context, d time.Duration) (err error) {
-	ctx, span := m.desk.h.Begin(ctx, "extend")
+	ctx, span := m.manager.h.Begin(ctx, "extend")
 	defer finish(&span, &err)
 	if err := checkTTL("the extension", d); err != nil {
 		return err
@@ -78,7 +79,7 @@ func (m *MultiLease) Extend(ctx context.Context, d time.Duration) (err error) {
 
 // Release is [Lease.Release] for all the locks.
 func (m *MultiLease) Release(ctx context.Context) (err error) {
-	ctx, span := m.desk.h.Begin(ctx, "release")
+	ctx, span := m.manager.begin(ctx, "release")
 	defer finish(&span, &err)
 	return m.release(ctx)
 }
@@ -98,15 +99,15 @@ func (m *MultiLease) each(do func(*claim) error) error {
 	return errors.Join(failures...)
 }
 
-func (d *desk) acquireAll(ctx context.Context, keys []string, m mode) (_ *MultiLease, err error) {
-	spanCtx, span := d.h.Begin(ctx, m.action())
+func (m *manager) acquireAll(ctx context.Context, keys []string, how mode) (_ *MultiLease, err error) {
+	spanCtx, span := m.begin(ctx, how.action())
 	defer finish(&span, &err)
 	if keys, err = lockingOrder(keys); err != nil {
 		return nil, err
 	}
 	for range maxLateGrants {
-		lease := &MultiLease{desk: d, tenure: newTenure(ctx)}
-		err := lease.gather(spanCtx, keys, m)
+		lease := &MultiLease{manager: m, hold: newHoldContext(ctx)}
+		err := lease.gather(spanCtx, keys, how)
 		if err == nil {
 			return lease, nil
 		}
@@ -122,16 +123,16 @@ func (d *desk) acquireAll(ctx context.Context, keys []string, m mode) (_ *MultiL
 func (m *MultiLease) gather(ctx context.Context, keys []string, how mode) error {
 	for _, key := range keys {
 		// Even a fixed lease is renewed for now: its term starts when all are held.
-		c, err := m.desk.claim(ctx, m.tenure, key, how, true)
+		c, err := m.manager.claim(ctx, m.hold, key, how, true)
 		if err != nil {
 			return forKey(key, err)
 		}
 		m.claims = append(m.claims, c)
 	}
-	if m.desk.fixed {
+	if m.manager.fixed {
 		return m.each(func(c *claim) error {
 			c.stopRenewing()
-			return c.extendOnRequest(ctx, m.desk.ttl)
+			return c.extendOnRequest(ctx, m.manager.ttl)
 		})
 	}
 	if m.Context().Err() != nil {
@@ -142,7 +143,7 @@ func (m *MultiLease) gather(ctx context.Context, keys []string, how mode) error 
 
 // abandon gives back what gather got, without making the caller wait out an outage.
 func (m *MultiLease) abandon(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, cleanUpGrace)
+	ctx, cancel := context.WithTimeout(ctx, run.Brief)
 	defer cancel()
 	_ = m.release(ctx) // what fails goes on in the background, and nobody relied on these locks
 }

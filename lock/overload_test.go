@@ -1,12 +1,6 @@
 package lock_test
 
 import (
-	"context"
-	"log/slog"
-	"slices"
-	"strconv"
-	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,104 +9,66 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/engine/wire"
-	"github.com/redrally/redrally/internal/kit/connect"
+	"github.com/redrally/redrally/internal/test/redisproc"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/lock"
 )
 
-// slowRedis says yes to every call. It serves one pipeline at a time and takes a set
-// time over each renewal, which no real server would do exactly.
-type slowRedis struct {
-	wire.Driver
-	perRenewal time.Duration
-	busy       chan struct{}
-	hang       func(args string) bool // picks renewals that are never answered; may be nil
-}
-
-func (slowRedis) Clustered() bool                        { return false }
-func (slowRedis) Connections() int                       { return 4 }
-func (slowRedis) Reconnect(context.Context, string, int) {}
-
-func (s slowRedis) Send(ctx context.Context, commands []wire.Command) {
-	if first := commands[0]; s.hang != nil && isRenewal(first) && s.hang(strings.Join(first.Args, " ")) {
-		<-ctx.Done()
-		return
-	}
-	s.busy <- struct{}{}
-	defer func() { <-s.busy }()
-	for i, command := range commands {
-		calls := strings.Count(strings.Join(command.Args, " "), ":state ")
-		commands[i].Reply = wire.Value{Type: wire.Array, Items: slices.Repeat([]wire.Value{{Int: 1}}, calls)}
-		if isRenewal(command) {
-			time.Sleep(time.Duration(calls) * s.perRenewal)
+func TestRenewalsAndReleasesPassOtherWork(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		for key, limit := range map[string]int{"lock": 1, "semaphore": 2} {
+			client, proxy := env.FaultyClient(t, redistest.Timeout(long))
+			g, other := newGranter(t, client, limit, lock.Config{}), newGranter(t, env.Client(t), limit, lock.Config{})
+			lease := take(t, g, key)
+			unjam := env.Jam(t, client, proxy)
+			newcomer := acquireAsync(t.Context(), g, "new "+key)
+			require.NoError(t, lease.Extend(t.Context(), long))
+			release(t, lease)
+			assert.Zero(t, inspect(t, other, "new "+key).Holding, "new work waits its turn")
+			unjam()
+			granted(t, newcomer)
 		}
-	}
+	})
 }
 
-func isRenewal(command wire.Command) bool { return aRenewal([]string{"EVAL", command.Script.Source}) }
-
-// locker has a TTL of 1s, which is less than its client's timeout.
-func (s slowRedis) locker(t *testing.T) *lock.Locker {
-	t.Helper()
-	s.busy = make(chan struct{}, 1)
-	client, err := connect.NewClient(s, redrally.Config{Logger: slog.New(slog.DiscardHandler)})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, client.Close()) })
-	return newLocker(t, client, lock.Config{TTL: time.Second})
+func TestAHolderAndAWaiterOutlastAJam(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := redistest.NewBubble(t)
+		client, link := server.Client(t, redistest.Timeout(time.Minute))
+		locker := newLocker(t, client, lock.Config{TTL: ttl})
+		other, _ := linked(t, server)
+		lease := take(t, locker, "amy")
+		first := queue(t.Context(), t, locker, "amy")
+		second := queue(t.Context(), t, other, "amy")
+		link.Jam(client, 3*ttl)
+		time.Sleep(2 * ttl)
+		release(t, lease)
+		synctest.Wait()
+		require.Empty(t, second)
+		release(t, granted(t, first))
+		granted(t, second)
+	})
 }
 
-// awaitBeat returns at an instant at which this process renews leases of 1s.
-func awaitBeat(t *testing.T) {
-	t.Helper()
-	beat := make(chan struct{}, 1)
-	probe := take(t, slowRedis{hang: func(string) bool { beat <- struct{}{}; return false }}.locker(t), "probe")
-	<-beat
-	release(t, probe)
+func TestAnAcquireRefusedForOverloadLeavesNothingToCleanUp(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, refuse := env.OverloadedClient(t)
+		locker := newLocker(t, client, lock.Config{})
+		refuse.Store(true)
+		require.ErrorIs(t, errorOf(locker.Acquire(t.Context(), "amy")), redrally.ErrOverloaded)
+		assert.Zero(t, locker.Claims())
+	})
 }
 
-func TestSlowRenewalsDoNotCrowdOneAnotherOut(t *testing.T) {
-	const locks = 4000
-	// A lease of 1s lasts while its renewals take under 450ms each.
-	for title, test := range map[string]struct {
-		forAll  time.Duration // what it takes to renew every lock once
-		atLeast int
-	}{
-		"just enough capacity": {400 * time.Millisecond, locks},
-		"about half of enough": {800 * time.Millisecond, locks / 4},
-	} {
-		t.Run(title, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				locker := slowRedis{perRenewal: test.forAll / locks}.locker(t)
-				awaitBeat(t) // the beats have a random phase, which decides how many survive an overload
-				leases := make([]*lock.Lease, locks)
-				for i := range leases {
-					leases[i] = take(t, locker, strconv.Itoa(i))
-				}
-				time.Sleep(4 * time.Second)
-				held := slices.DeleteFunc(leases, func(lease *lock.Lease) bool { return lease.Context().Err() != nil })
-				assert.GreaterOrEqual(t, len(held), test.atLeast)
-			})
-		})
-	}
-}
-
-func TestAHungRenewalIsRepeated(t *testing.T) {
-	for title, others := range map[string]int{"amid silence": 0, "while others are answered": 16} {
-		t.Run(title, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var hung atomic.Bool
-				locker := slowRedis{perRenewal: time.Millisecond, hang: func(args string) bool {
-					return strings.Contains(args, "amy") && hung.CompareAndSwap(false, true)
-				}}.locker(t)
-				lease := take(t, locker, "amy")
-				for i := range others { // so that some are renewed on every beat
-					time.Sleep(time.Second / 16)
-					take(t, locker, strconv.Itoa(i))
-				}
-				time.Sleep(3 * time.Second)
-				require.True(t, hung.Load())
-				require.NoError(t, lease.Context().Err())
-			})
-		})
-	}
+func TestADemotedPrimaryIsReportedAsReadOnly(t *testing.T) {
+	slowTest(t)
+	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
+		g := newGranter(t, env.Client(t), limit, lock.Config{})
+		lease := take(t, g, "amy")
+		pair.Switch(t)
+		for _, err := range []error{errorOf(g.TryAcquire(t.Context(), "bob")), lease.Extend(t.Context(), long), lease.Release(t.Context())} {
+			require.ErrorIs(t, err, redrally.ErrUnavailable)
+			require.ErrorContains(t, err, "READONLY")
+		}
+	})
 }

@@ -71,6 +71,7 @@ func plantWaiters(t *testing.T, env *redistest.Env, key string, count int, lapse
 }
 
 func TestAFullQueueRefusesAndADeadOneClears(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker := process(t, env)
 		env.SetTime(epoch)

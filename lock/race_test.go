@@ -36,6 +36,7 @@ func alternate(ctx context.Context, g granter, random *rand.Rand, work func(cont
 }
 
 func TestHoldersNeverExceedTheLimitAmidCancellations(t *testing.T) {
+	slowTest(t)
 	for _, limit := range []int{1, 3} {
 		t.Run("limit="+strconv.Itoa(limit), func(t *testing.T) {
 			redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
@@ -112,24 +113,27 @@ func TestCloseAmidAcquiresLeavesNothingHeld(t *testing.T) {
 	})
 }
 
+// forEach makes a call for each lease, many at once.
+func forEach(t *testing.T, leases []*lock.Lease, do func(i int) error) {
+	t.Helper()
+	var calls errgroup.Group
+	calls.SetLimit(256)
+	for i := range leases {
+		calls.Go(func() error { return do(i) })
+	}
+	require.NoError(t, calls.Wait())
+}
+
 func TestTenThousandLocksAreRenewedWithoutLoss(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		locker := newLocker(t, env.Client(t), lock.Config{TTL: ttl})
 		leases := make([]*lock.Lease, 10_000)
-		forEach := func(do func(i int) error) {
-			var calls errgroup.Group
-			calls.SetLimit(256)
-			for i := range leases {
-				calls.Go(func() error { return do(i) })
-			}
-			require.NoError(t, calls.Wait())
-		}
-		forEach(func(i int) (err error) {
+		forEach(t, leases, func(i int) (err error) {
 			leases[i], err = locker.TryAcquire(t.Context(), strconv.Itoa(i))
 			return err
 		})
 		env.Elapse(ttl)
-		forEach(func(i int) error { return leases[i].Release(t.Context()) })
+		forEach(t, leases, func(i int) error { return leases[i].Release(t.Context()) })
 	})
 }

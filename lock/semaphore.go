@@ -29,30 +29,30 @@ type SemaphoreConfig struct {
 // a store must not refuse one just because it has seen a higher.
 //
 // A Semaphore is safe for concurrent use.
-type Semaphore struct{ desk *desk }
+type Semaphore struct{ manager *manager }
 
 // NewSemaphore returns a Semaphore. It does no I/O.
 func NewSemaphore(c *redrally.Client, cfg SemaphoreConfig) (*Semaphore, error) {
-	d, err := newDesk(c, Config{
+	m, err := newManager(c, Config{
 		Name: cfg.Name, TTL: cfg.TTL, FixedLease: cfg.FixedLease, Label: cfg.Label, WaitReplicas: cfg.WaitReplicas,
 	}, cfg.Limit)
 	if err != nil {
 		return nil, err
 	}
-	return &Semaphore{d}, nil
+	return &Semaphore{m}, nil
 }
 
 // Acquire is [Locker.Acquire] for one of key's permits.
 func (s *Semaphore) Acquire(ctx context.Context, key string) (*Lease, error) {
-	return s.desk.acquire(ctx, key, wait)
+	return s.manager.acquire(ctx, key, wait)
 }
 
 // TryAcquire is [Locker.TryAcquire] for one of key's permits.
 func (s *Semaphore) TryAcquire(ctx context.Context, key string) (*Lease, error) {
-	return s.desk.acquire(ctx, key, try)
+	return s.manager.acquire(ctx, key, try)
 }
 
 // Do is [Locker.Do] for one of key's permits.
 func (s *Semaphore) Do(ctx context.Context, key string, fn func(ctx context.Context, fence int64) error) error {
-	return s.desk.do(ctx, key, fn)
+	return s.manager.do(ctx, key, fn)
 }

@@ -2,8 +2,9 @@ package lock
 
 import (
 	"context"
-	"strconv"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/lua"
 )
 
 // maxListed bounds the holders that Status describes.
@@ -25,33 +26,33 @@ type Holder struct {
 
 // Status tells who holds the lock on key and how many wait for it.
 func (l *Locker) Status(ctx context.Context, key string) (Status, error) {
-	return l.desk.inspect(ctx, key)
+	return l.manager.inspect(ctx, key)
 }
 
 // Status tells who holds key's permits and how many wait for one.
 func (s *Semaphore) Status(ctx context.Context, key string) (Status, error) {
-	return s.desk.inspect(ctx, key)
+	return s.manager.inspect(ctx, key)
 }
 
-func (d *desk) inspect(ctx context.Context, key string) (_ Status, err error) {
-	ctx, span := d.h.Begin(ctx, "status")
+func (m *manager) inspect(ctx context.Context, key string) (_ Status, err error) {
+	ctx, span := m.h.Begin(ctx, "status")
 	defer span.Finish(&err)
 	if err := checkKey(key); err != nil {
 		return Status{}, err
 	}
-	status, err := d.store.inspect(ctx, key)
+	status, err := m.store.inspect(ctx, key)
 	return status, forKey(key, err)
 }
 
 func (s *store) inspect(ctx context.Context, key string) (Status, error) {
 	weight := 1 + min(s.limit, maxListed)/10
-	reply, err := s.h.Do(ctx, s.inspects.Call(weight, s.keys(key), "", strconv.Itoa(maxListed)))
-	if err != nil {
-		return Status{}, s.explain(err)
+	reply := lua.Read(s.h.Do(ctx, s.inspects.Call(weight, s.keys(key), "", lua.Int(maxListed)))).List()
+	status := Status{Holding: int(reply.Int()), Waiting: int(reply.Int())}
+	for holders := reply.List(); holders.Len() > 0; {
+		status.Holders = append(status.Holders, Holder{Label: holders.Text(), TimeLeft: microseconds(holders)})
 	}
-	status := Status{Holding: int(reply.At(0).Int), Waiting: int(reply.At(1).Int)}
-	for label, left := range reply.At(2).Pairs() {
-		status.Holders = append(status.Holders, Holder{Label: label, TimeLeft: time.Duration(left.Int) * time.Microsecond})
+	if err := reply.Err(); err != nil {
+		return Status{}, s.explain(err)
 	}
 	return status, nil
 }

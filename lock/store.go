@@ -48,24 +48,48 @@ const (
 	try  mode = "try"
 )
 
+func (m mode) action() string {
+	if m == try {
+		return "try_acquire"
+	}
+	return "acquire"
+}
+
 // store runs the scripts for one Locker or Semaphore.
 type store struct {
 	h         *pattern.Handle
 	limit     int
 	replicas  int    // that must confirm an acquire or a renewal
-	inbox     string // the channel on which its waiters hear of hand-overs
+	inbox     string // the channel on which its waiters are told of hand-overs
 	templates []keys.Template
 
-	acquires, releases watchedGroup
+	acquires, releases trackedGroup
 	renewals, inspects transport.Group
-	sole               *sole // nil if the limit is above one
+	fast               *fastPath // nil if the limit is above one
 }
 
-// watchedGroup is a script that is safe to repeat, but whose caller must know if it was.
-type watchedGroup struct {
+// trackedGroup is a script that is safe to repeat, but whose caller must know if it was.
+type trackedGroup struct {
 	first, again transport.Group
-	shortcut     *transport.Group // of the store's sole, if it has one
 	replicas     int
+}
+
+// call is one ticket's use of a trackedGroup.
+type call struct {
+	ticket
+	group  *trackedGroup
+	fast   *transport.Group // to try first; may be nil
+	arg    string
+	urgent bool
+}
+
+// request returns the call as a request to one of its scripts.
+func (c *call) request(g *transport.Group, keys []string, args ...string) transport.Request {
+	request := g.Call(1, keys, args...).Replicated(c.group.replicas, c.state[0])
+	if c.urgent {
+		return request.Urgent()
+	}
+	return request
 }
 
 func newStore(h *pattern.Handle, cfg Config, limit int) *store {
@@ -78,8 +102,8 @@ func newStore(h *pattern.Handle, cfg Config, limit int) *store {
 	}
 	s := &store{
 		h: h, limit: limit, replicas: cfg.WaitReplicas, inbox: channels + inbox,
-		acquires: watchedGroup{first: group(transport.Once, acquireScript), again: group(transport.Repeatable, acquireScript)},
-		releases: watchedGroup{first: group(transport.Once, releaseScript), again: group(transport.Repeatable, releaseScript)},
+		acquires: trackedGroup{first: group(transport.Once, acquireScript), again: group(transport.Repeatable, acquireScript)},
+		releases: trackedGroup{first: group(transport.Once, releaseScript), again: group(transport.Repeatable, releaseScript)},
 		renewals: group(transport.Repeatable, renewScript),
 		inspects: group(transport.Repeatable, inspectScript),
 	}
@@ -91,8 +115,7 @@ func newStore(h *pattern.Handle, cfg Config, limit int) *store {
 	if limit > 1 {
 		s.templates = append(s.templates, h.Keys.Template(keys.LockHolders, cfg.Name))
 	} else {
-		s.sole = newSole(h, owner, lua.Micros(cfg.TTL))
-		s.acquires.shortcut, s.releases.shortcut = &s.sole.acquires, &s.sole.releases
+		s.fast = newFastPath(owner, lua.Micros(cfg.TTL))
 	}
 	return s
 }
@@ -116,86 +139,101 @@ func (s *store) keys(key string) []string {
 	return names
 }
 
-// standing is where a ticket stands: it has either a fence or a place in the queue.
-type standing struct {
-	fence    int64
-	placeEnd int64         // on Redis's clock, so good only for comparing
-	vacancy  time.Duration // until a holder's lease runs out, unless it is renewed
+// position is what an acquire got: either a fence or a place in the queue.
+type position struct {
+	fence     int64
+	placeEnd  int64         // on Redis's clock, so good only for comparing
+	untilFree time.Duration // until a holder's lease runs out, unless it is renewed
 }
 
 // acquire also reports whether a copy of the request went unanswered, in which case
-// it may have run, or may yet.
-func (s *store) acquire(ctx context.Context, t ticket, m mode) (_ standing, stray bool, _ error) {
-	reply, stray, err := s.send(ctx, &s.acquires, t, string(m), true)
-	switch {
-	case err != nil:
-		return standing{}, stray, s.explain(err)
-	case reply.Type == wire.Array:
-		return standing{placeEnd: reply.At(0).Int, vacancy: time.Duration(reply.At(1).Int) * time.Microsecond}, stray, nil
-	case reply.Int == 0:
-		return standing{}, stray, ErrHeld
-	case reply.Int < 0:
-		return standing{}, stray, errQueueFull
+// it may have run, or may yet. If Redis has recorded the ticket, the request is what
+// keeps its place or its lease, and so is urgent.
+func (s *store) acquire(ctx context.Context, t ticket, m mode, recorded bool) (got position, maybeInFlight bool, _ error) {
+	c := call{ticket: t, group: &s.acquires, arg: string(m), urgent: recorded}
+	if s.fast != nil {
+		c.fast = &s.fast.acquires
 	}
-	return standing{fence: reply.Int}, stray, nil
+	value, maybeInFlight, err := s.send(ctx, &c)
+	reply := lua.Read(value, err)
+	if reply.Is(wire.Array) {
+		place := reply.List()
+		got.placeEnd, got.untilFree = place.Int(), microseconds(place)
+		return got, maybeInFlight, reply.Err()
+	}
+	switch got.fence = reply.Int(); {
+	case reply.Err() != nil:
+		return position{}, maybeInFlight, s.explain(reply.Err())
+	case got.fence == 0:
+		return position{}, maybeInFlight, ErrHeld
+	case got.fence < 0:
+		return position{}, maybeInFlight, errQueueFull
+	}
+	return got, maybeInFlight, nil
 }
 
 func (s *store) renew(ctx context.Context, t ticket, d time.Duration) (held bool, _ error) {
 	var renewal transport.Request
-	if s.sole != nil {
-		renewal = s.sole.renewals.Call(1, t.state, t.token, lua.Micros(d))
+	if s.fast != nil {
+		renewal = s.fast.renewals.Call(1, t.state, t.token, lua.Micros(d))
 	} else {
 		holders := s.templates[len(s.templates)-1].Key(t.key)
 		renewal = s.renewals.Call(1, []string{t.state[0], holders}, t.token, lua.Micros(d))
 	}
-	return wasHeld(s.h.Do(ctx, renewal.Replicated(s.replicas, t.state[0])))
+	bits, err := readBits(s.h.Do(ctx, renewal.Replicated(s.replicas, t.state[0]).Urgent()))
+	return bits&heldBit != 0, err
 }
 
-// release reports a stray copy as acquire does. With bury it leaves a tombstone.
-func (s *store) release(ctx context.Context, t ticket, bury bool) (held, stray bool, _ error) {
-	tombstone := ""
-	if bury {
-		tombstone = lua.Micros(tombstoneLife)
+// release reports an unanswered copy as acquire does. A tombstone makes Redis refuse
+// the ticket's acquires that arrive later.
+func (s *store) release(ctx context.Context, t ticket, tombstone bool) (held, maybeInFlight bool, _ error) {
+	c := call{ticket: t, group: &s.releases, urgent: true}
+	if tombstone {
+		c.arg = lua.Micros(tombstoneLife)
+	} else if s.fast != nil {
+		c.fast = &s.fast.releases
 	}
-	reply, stray, err := s.send(ctx, &s.releases, t, tombstone, !bury)
-	if err == nil && s.sole != nil {
-		s.sole.mark(t.key).Store(reply.Int&queueBit != 0)
+	value, maybeInFlight, err := s.send(ctx, &c)
+	bits, err := readBits(value, err)
+	if err == nil && s.fast != nil {
+		s.fast.contended(t.key).Store(bits&queueBit != 0)
 	}
-	held, err = wasHeld(reply, err)
-	return held, stray, err
+	return bits&heldBit != 0, maybeInFlight, err
 }
 
-// sendOnce asks the general script unless quick is set and the shortcut does the job.
-func (s *store) sendOnce(ctx context.Context, g *watchedGroup, t ticket, arg string, quick bool) (wire.Value, error) {
-	if quick && g.shortcut != nil {
-		if reply, err := s.sole.attempt(ctx, g.shortcut, t, g.replicas); err != nil || reply.Int != 0 {
+// sendOnce asks the general script unless the fast one does the job.
+func (s *store) sendOnce(ctx context.Context, c *call) (wire.Value, error) {
+	if c.fast != nil && !s.fast.contended(c.key).Load() {
+		reply, err := s.h.Do(ctx, c.request(c.fast, c.state, c.token))
+		if !declined(reply, err) {
 			return reply, err
 		}
+		s.fast.contended(c.key).Store(true)
 	}
-	reply, err := s.h.Do(ctx, g.first.Call(1, s.keys(t.key), t.token, arg).Replicated(g.replicas, t.state[0]))
-	if s.sole != nil && slotMoving(err) {
-		s.sole.mark(t.key).Store(false) // the shortcut has one key, so it may still work
+	reply, err := s.h.Do(ctx, c.request(&c.group.first, s.keys(c.key), c.token, c.arg))
+	if s.fast != nil && slotMoving(err) {
+		s.fast.contended(c.key).Store(false) // the fast script has one key, so it may still work
 	}
 	return reply, err
 }
 
 // send repeats a request after a lost reply, as the transport would, but says so.
 // Knowing that spares all other releases the cost of a tombstone.
-func (s *store) send(ctx context.Context, g *watchedGroup, t ticket, arg string, quick bool) (_ wire.Value, stray bool, _ error) {
+func (s *store) send(ctx context.Context, c *call) (_ wire.Value, maybeInFlight bool, _ error) {
 	start := time.Now()
-	reply, err := s.sendOnce(ctx, g, t, arg, quick)
+	reply, err := s.sendOnce(ctx, c)
 	if !errors.Is(err, errs.ErrOutcomeUnknown) {
 		return reply, false, err
 	}
 	limited, cancel := context.WithDeadline(ctx, start.Add(s.h.Timeout()))
 	defer cancel()
-	silence := errNoReply
+	timedOut := errNoReply
 	if errors.Is(err, errs.ErrNotReplicated) {
-		silence = errUnconfirmed
+		timedOut = errUnconfirmed
 	}
-	reply, err = s.h.Do(limited, g.again.Call(1, s.keys(t.key), t.token, arg).Replicated(g.replicas, t.state[0]))
+	reply, err = s.h.Do(limited, c.request(&c.group.again, s.keys(c.key), c.token, c.arg))
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		err = silence
+		err = timedOut
 	}
 	return reply, true, err
 }
@@ -217,12 +255,17 @@ func slotMoving(err error) bool {
 	return code == "TRYAGAIN" || code == "ASK" || code == "MOVED"
 }
 
-func wasHeld(reply wire.Value, err error) (bool, error) {
-	if err == nil {
-		return reply.Int&heldBit != 0, nil
+// readBits reads the reply to a renewal or a release.
+func readBits(value wire.Value, err error) (int64, error) {
+	if err != nil {
+		if code, _ := wire.Reason(err); code == otherLimit {
+			return 0, nil // the limit changes only once every lease has ended
+		}
 	}
-	if code, _ := wire.Reason(err); code == otherLimit {
-		return false, nil // the limit changes only once every lease has ended
-	}
-	return false, err
+	reply := lua.Read(value, err)
+	return reply.Int(), reply.Err()
+}
+
+func microseconds(reply *lua.Reply) time.Duration {
+	return time.Duration(reply.Int()) * time.Microsecond
 }

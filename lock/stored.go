@@ -8,6 +8,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
+	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
@@ -25,12 +26,16 @@ func StoredLimit(ctx context.Context, c *redrally.Client, name, key string) (lim
 		return 0, err
 	}
 	stateKey := h.Keys.Key(keys.LockState, name, key)
-	state, err := h.Do(ctx, transport.Command(transport.Repeatable, stateKey, "GET", stateKey))
-	if err != nil || state.IsNil() {
+	reply := lua.Read(h.Do(ctx, transport.Command(transport.Repeatable, stateKey, "GET", stateKey)))
+	if reply.Nil() {
+		return 0, nil
+	}
+	state := reply.Text()
+	if err := reply.Err(); err != nil {
 		return 0, forKey(key, err)
 	}
 	var fence int64
-	if _, err := fmt.Sscanf(state.Text, "%d %d", &fence, &limit); err != nil {
+	if _, err := fmt.Sscanf(state, "%d %d", &fence, &limit); err != nil {
 		return 0, forKey(key, errs.Unreadablef("the stored value is not the state of a lock"))
 	}
 	return limit, nil

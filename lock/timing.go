@@ -17,22 +17,22 @@ func safeEnd(sent time.Time, d time.Duration) time.Time {
 	return sent.Add(d - min(d/10, time.Second+d/1000))
 }
 
-// beatsPerLease spaces the instants at which renewals are sent. Because a process's
-// leases all keep to the same beats, their renewals share round trips.
-const beatsPerLease = 8
+// ticksPerLease spaces the instants at which renewals are sent. Because a process's
+// leases all keep to the same ticks, their renewals share round trips.
+const ticksPerLease = 8
 
-// phase keeps the beats of different processes apart.
+// phase keeps the ticks of different processes apart.
 var phase = rand.Int64N(int64(maxTTL))
 
-// beatBefore returns the last beat that is not after t.
-func beatBefore(t time.Time, ttl time.Duration) time.Time {
-	return t.Add(-time.Duration((t.UnixNano() + phase) % int64(ttl/beatsPerLease)))
+// tickBefore returns the last tick that is not after t.
+func tickBefore(t time.Time, ttl time.Duration) time.Time {
+	return t.Add(-time.Duration((t.UnixNano() + phase) % int64(ttl/ticksPerLease)))
 }
 
 // renewalTime leaves room for four attempts before the lease ends.
-func renewalTime(end time.Time, ttl time.Duration) time.Time { return beatBefore(end.Add(-ttl/2), ttl) }
+func renewalTime(end time.Time, ttl time.Duration) time.Time { return tickBefore(end.Add(-ttl/2), ttl) }
 
-// retryTime is the beat after the one nearest to now.
+// retryTime is the tick after the one nearest to now.
 func retryTime(now time.Time, ttl time.Duration) time.Time {
-	return beatBefore(now.Add(ttl/beatsPerLease*3/2), ttl)
+	return tickBefore(now.Add(ttl/ticksPerLease*3/2), ttl)
 }

@@ -128,7 +128,7 @@ func TestAReleaseWakesTheWaiterAtOnce(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			server := newMemory(t)
 			holder, waiter := newLocker(t, server.client(t), lock.Config{}), newLocker(t, server.client(t), lock.Config{TTL: lease})
-			for range 2 { // the second time, the waiter's keeper has gone idle and must start again
+			for range 2 { // the second time, the waiter's registry has gone idle and must start again
 				held := take(t, holder, "amy")
 				result := queue(t.Context(), t, waiter, "amy")
 				time.Sleep(3*ttl + time.Second)
@@ -205,7 +205,7 @@ func TestLeasesTakenAtDifferentTimesAreRenewedTogether(t *testing.T) {
 		assert.GreaterOrEqual(t, seen.count("renew ok"), 80)
 		seen.mu.Lock()
 		defer seen.mu.Unlock()
-		assert.LessOrEqual(t, len(seen.instants), 16, "eight beats in each lease's length")
+		assert.LessOrEqual(t, len(seen.instants), 16, "eight ticks in each lease's length")
 	})
 }
 

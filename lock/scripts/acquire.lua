@@ -7,48 +7,49 @@
 --include queue.lua
 
 local MAX_WAITERS = 10000
-
-local lease_end = now + tonumber(ARGV[4])
+local REFUSED, QUEUE_FULL = 0, -1
 
 -- Those who are in already must get through when the server is out of memory.
-local function carry_on_if_full(lock)
+local function allow_when_full(lock)
   redis.call('GETEX', KEYS[lock.at])
 end
 
-local function acquire(lock, id, mode)
-  if is_buried(lock, id) then
-    return 0
-  end
-  advance(lock)
-  if holds(lock, id) then
-    carry_on_if_full(lock)
-    if shared then
-      -- Only the latest fence is stored. The caller has seen none, so any new one will do.
-      return grant(lock, id, lease_end)
-    end
-    hold(lock, id, lease_end)
-    return lock.fence
-  end
-
-  local waiters = queue_length(lock)
-  local has_room = count_holders(lock) < limit
-  if has_room and waiters == 0 then
+local function renew_lease(lock, id)
+  allow_when_full(lock)
+  if shared then
+    -- Only the latest fence is stored. The caller has seen none, so any new one will do.
     return grant(lock, id, lease_end)
   end
-  if mode == 'try' then
-    return 0
-  end
+  hold(lock, id, lease_end)
+  return lock.fence
+end
+
+local function keep_place(lock, id, waiters, has_room)
   if deadline_of(lock, id) > 0 then
-    carry_on_if_full(lock)
+    allow_when_full(lock)
   elseif waiters >= MAX_WAITERS then
-    return -1
+    return QUEUE_FULL
   end
-  local place_end = now + tonumber(ARGV[5])
   enqueue(lock, id, place_end)
   if has_room then
     return {place_end, 0} -- advance left work undone
   end
   return {place_end, tonumber(list_holders(lock, 1)[2] or lock.held_until) - now}
+end
+
+local function acquire(lock, id, mode)
+  if has_tombstone(lock, id) then
+    return REFUSED
+  end
+  advance(lock)
+  if holds(lock, id) then
+    return renew_lease(lock, id)
+  end
+  local waiters, has_room = queue_length(lock), count_holders(lock) < limit
+  if has_room and waiters == 0 then
+    return grant(lock, id, lease_end)
+  end
+  return mode == 'try' and REFUSED or keep_place(lock, id, waiters, has_room)
 end
 
 return each_call({run = acquire, read = 'GET'})

@@ -1,4 +1,4 @@
--- Who holds a lock. A sole holder is kept in the state itself, which makes the
+-- Who holds a lock. A single holder is kept in the state itself, which makes the
 -- common case one read and one write; a semaphore's are in a sorted set.
 --include state.lua
 
@@ -52,7 +52,7 @@ local function hold(lock, id, deadline)
   redis.call('PEXPIRE', holders_key(lock), ms_until(lock.held_until))
 end
 
-local function let_go(lock, id)
+local function remove_holder(lock, id)
   lock.changed = true
   if shared then
     redis.call('ZREM', holders_key(lock), id)

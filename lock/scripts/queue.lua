@@ -25,7 +25,7 @@ local function deadline_of(lock, id)
   return lock.queued_until > 0 and tonumber(redis.call('ZSCORE', deadlines_key(lock), id) or 0) or 0
 end
 
-local function is_buried(lock, id)
+local function has_tombstone(lock, id)
   return -deadline_of(lock, id) > now
 end
 
@@ -50,7 +50,7 @@ local function dequeue(lock, ...)
 end
 
 -- Refuses id until the deadline, in case one of its requests is still on its way.
-local function bury(lock, id, deadline)
+local function add_tombstone(lock, id, deadline)
   redis.call('ZADD', deadlines_key(lock), int(-deadline), id)
   keep_queue(lock, deadline)
 end
@@ -59,7 +59,7 @@ local function hand_over(lock, id, deadline)
   local fence = grant(lock, id, deadline)
   lock.grants = lock.grants or {}
   table.insert(lock.grants, {
-    channel = ARGV[3] .. string.sub(id, TOKEN_LENGTH + 1, 2 * TOKEN_LENGTH),
+    channel = inbox_prefix .. string.sub(id, TOKEN_LENGTH + 1, 2 * TOKEN_LENGTH),
     message = string.format('%s %d %d', string.sub(id, 1, TOKEN_LENGTH), fence, deadline),
   })
 end

@@ -7,12 +7,12 @@
 local function release(lock, id, tombstone)
   local held = holds(lock, id)
   if held then
-    let_go(lock, id)
+    remove_holder(lock, id)
   elseif deadline_of(lock, id) > 0 then
     dequeue(lock, id)
   end
   if tombstone ~= '' then
-    bury(lock, id, now + tonumber(tombstone))
+    add_tombstone(lock, id, now + tonumber(tombstone))
   end
   advance(lock)
   return (held and 1 or 0) + (lock.queued_until > 0 and 2 or 0)

@@ -4,11 +4,13 @@
 --       if the limit is above 1
 -- ARGV: limit, owner, prefix of the inboxes' channels, lease, life of a place in the
 --       queue; then for each call: token, argument
---include calls.lua
+--include common.lua
 
 local SHARED_ARGS = 5
 
-local limit = tonumber(ARGV[1])
+local limit, owner, inbox_prefix = tonumber(ARGV[1]), ARGV[2], ARGV[3]
+local lease_end, place_end = now + tonumber(ARGV[4]), now + tonumber(ARGV[5])
+
 local shared = limit > 1
 local calls = (#ARGV - SHARED_ARGS) / 2
 local keys_per_call = #KEYS / calls
@@ -47,7 +49,7 @@ local function parse_lock(at, state)
   if lock.held_until > 0 then
     lock.holder = holder
   end
-  if stored_limit ~= ARGV[1] and (lock.held_until > 0 or has_waiters(at)) then
+  if tonumber(stored_limit) ~= limit and (lock.held_until > 0 or has_waiters(at)) then
     return nil, 'LIMIT ' .. stored_limit
   end
   return lock
@@ -56,7 +58,7 @@ end
 local function save_lock(lock)
   local numbers = string.format('%d %d %d %d ', lock.fence, limit, lock.held_until, lock.queued_until)
   local last_use = math.max(now, lock.held_until, lock.queued_until)
-  redis.call('SET', KEYS[lock.at], numbers .. lock.holder, 'PX', ms_until(last_use + FENCE_MEMORY))
+  redis.call('SET', KEYS[lock.at], numbers .. lock.holder, 'PX', ms_until(last_use + FENCE_RETENTION))
   if lock.grants then
     for _, grant in ipairs(lock.grants) do
       -- Waiters also ask, so a refusal to publish must not fail the call.
@@ -73,11 +75,12 @@ end
 local function each_call(script)
   return answer_each(calls, function(i)
     local key_at, arg_at = (i - 1) * keys_per_call + 1, SHARED_ARGS + i * 2 - 1
+    local token, argument = ARGV[arg_at], ARGV[arg_at + 1]
     local lock, refusal = parse_lock(key_at, redis.call(script.read, KEYS[key_at]))
     if not lock then
       return redis.error_reply(refusal)
     end
-    local reply = script.run(lock, ARGV[arg_at] .. ARGV[2], ARGV[arg_at + 1])
+    local reply = script.run(lock, token .. owner, argument)
     if lock.changed then
       save_lock(lock)
     end

@@ -44,7 +44,7 @@ func TestOnlyAContendedKeyPaysForItsQueue(t *testing.T) {
 			release(t, take(t, locker, "amy"))
 			return scripts()
 		}
-		cheap, general := []string{"sole_acquire.lua", "sole_release.lua"}, []string{"acquire.lua", "release.lua"}
+		cheap, general := []string{"fast_acquire.lua", "fast_release.lua"}, []string{"acquire.lua", "release.lua"}
 		assert.Equal(t, cheap, turnAt(0))
 		assert.Equal(t, cheap, turnAt(time.Second), "the last fence is still stored")
 
@@ -53,7 +53,7 @@ func TestOnlyAContendedKeyPaysForItsQueue(t *testing.T) {
 		waiter := queue(t.Context(), t, other, "amy")
 		release(t, lease)
 		release(t, granted(t, waiter))
-		assert.Equal(t, []string{"sole_acquire.lua", "sole_release.lua", "release.lua"}, scripts())
+		assert.Equal(t, []string{"fast_acquire.lua", "fast_release.lua", "release.lua"}, scripts())
 
 		assert.Equal(t, general, turnAt(3*time.Second))
 		assert.Equal(t, general, turnAt(2*time.Second+placeLife), "which finds that the queue has lapsed")

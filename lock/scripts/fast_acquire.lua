@@ -3,21 +3,24 @@
 -- KEYS, for each call: state
 -- ARGV: owner, lease; then for each call: token
 -- Reply, for each call: the fence, or 0 if nothing was done and acquire.lua must decide
---include calls.lua
+--include common.lua
 
-local lease_end = now + tonumber(ARGV[2])
+local SHARED_ARGS = 2
+local owner, lease_end = ARGV[1], now + tonumber(ARGV[2])
+
 local numbers = string.format('%d 1 %d 0 ', now, lease_end)
-local life = ms_until(lease_end + FENCE_MEMORY)
+local life = ms_until(lease_end + FENCE_RETENTION)
 
 return answer_each(#KEYS, function(i)
-  local taken = numbers .. ARGV[2 + i] .. ARGV[1]
-  local state = redis.call('SET', KEYS[i], taken, 'NX', 'GET', 'PX', life)
+  local key, token = KEYS[i], ARGV[SHARED_ARGS + i]
+  local taken = numbers .. token .. owner
+  local state = redis.call('SET', key, taken, 'NX', 'GET', 'PX', life)
   if state then
     local last_fence = string.match(state, '^(%d+) 1 0 0 $')
     if not last_fence or tonumber(last_fence) >= now then
       return 0
     end
-    redis.call('SET', KEYS[i], taken, 'PX', life)
+    redis.call('SET', key, taken, 'PX', life)
   end
   return now
-end, 0)
+end)
