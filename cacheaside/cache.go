@@ -27,19 +27,26 @@ type Cache[V any] struct {
 	local  *localTier[V] // nil unless configured
 
 	flights   flightTable
-	recheck   time.Duration       // between a waiter's looks at another's lease
-	unleased  *semaphore.Weighted // loads that Redis does not coordinate
+	recheck   time.Duration // between a waiter's looks at another's lease
+	unleased  chan struct{} // holds an item for each load that Redis does not coordinate
 	refreshes *semaphore.Weighted
-	setbacks  *setbacks // nil unless it refreshes
+	backoff   *refreshBackoff
 
 	counts counters
 	logs   throttles
 }
 
 // New returns a cache that stores a string or a []byte as it is, and any other type
-// as JSON. It does no I/O.
+// as JSON. It refuses a type that JSON cannot carry. It does no I/O.
 func New[V any](c *redrally.Client, cfg Config) (*Cache[V], error) {
-	return NewWithCodec[V](c, cfg, codec.Default[V]())
+	cache, err := NewWithCodec[V](c, cfg, codec.Default[V]())
+	if err != nil {
+		return nil, err
+	}
+	if err := codec.Check[V](); err != nil {
+		return nil, cache.handle.Wrap(err)
+	}
+	return cache, nil
 }
 
 // NewWithCodec is [New] with an encoding of the caller's choice.
@@ -61,13 +68,13 @@ func NewWithCodec[V any](c *redrally.Client, cfg Config, codec Codec[V]) (*Cache
 		handle:    handle,
 		remote:    newRemote(handle, &cfg),
 		recheck:   min(maxRecheck, cfg.Lease),
-		unleased:  semaphore.NewWeighted(int64(cfg.MaxLoads)),
+		unleased:  make(chan struct{}, cfg.MaxLoads),
 		refreshes: semaphore.NewWeighted(int64(cfg.MaxLoads)),
 		counts:    counters{localHits: stats.NewCounter()},
 		logs:      newThrottles(),
 	}
 	if cfg.RefreshAhead > 0 || cfg.StaleWhileRevalidate > 0 {
-		cache.setbacks = newSetbacks()
+		cache.backoff = newRefreshBackoff()
 	}
 	if cfg.LocalSize > 0 {
 		cache.local = newLocalTier[V](handle.Hub, cache.remote.invalidations, &cfg)
@@ -88,7 +95,11 @@ var errNilLoader = errs.Invalidf("the loader is nil")
 // load runs on another goroutine and may outlive this call, so it must not use what
 // ends with the caller, such as a transaction. Its context has ctx's values, and ends
 // only at Config.LoadTimeout or when the Client is closed. If ctx ends, Get returns at
-// once and the load goes on for the others.
+// once and the load goes on for the others. load may look up other keys in this Cache,
+// and should pass its context to those calls.
+//
+// While the process asks more of Redis than it can answer, Get may fail with
+// [redrally.ErrOverloaded]. It does not call load then.
 func (c *Cache[V]) Get(ctx context.Context, key string, load func(context.Context) (V, error)) (_ V, err error) {
 	ctx, span := c.handle.Begin(ctx, "get")
 	defer span.Finish(&err)

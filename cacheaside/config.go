@@ -71,7 +71,8 @@ type Config struct {
 	LocalTTL time.Duration
 
 	// MaxLoads caps the loader calls that this Cache runs at once without Redis's help
-	// and, separately, its background refreshes. The default is 64.
+	// and, separately, its background refreshes. A load that another of the Cache's
+	// loaders waits for counts as part of that one. The default is 64.
 	MaxLoads int
 
 	// MaxValueSize is the size in bytes of the largest encoded value to store. A

@@ -37,6 +37,9 @@
 // key and under Config.MaxLoads, and stores nothing. After a few failures a breaker
 // opens, so that callers stop paying the timeout. The guarantee holds throughout.
 //
+// Overload is no outage. A Get that is refused with [redrally.ErrOverloaded] does not turn
+// to the source, and the loads that have begun keep their leases.
+//
 // Invalidate and Set report their failure. Until one succeeds, the old value may be
 // served for as long as it lives.
 //

@@ -24,7 +24,7 @@ func TestAnEvictedEntryTakesItsLeaseWithIt(t *testing.T) {
 }
 
 func TestInvalidationsAndHitsGoOnWhileTheirSlotMoves(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		reader, writer := open(t, env.Client(t), config{}), open(t, env.Client(t), config{})
 		version := get(t, reader, "amy", 1)

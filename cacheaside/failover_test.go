@@ -2,6 +2,7 @@ package cacheaside_test
 
 import (
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 func TestAFailoverUndoesAnInvalidationThatDidNotWait(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		c := open(t, env.Client(t), config{})
 		get(t, c, "amy", 1)
@@ -26,7 +27,7 @@ func TestAFailoverUndoesAnInvalidationThatDidNotWait(t *testing.T) {
 }
 
 func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		c := open(t, env.Client(t, redistest.Timeout(4*time.Second)), config{WaitReplicas: 1})
 		writes := map[string]func(key string) error{
@@ -41,9 +42,11 @@ func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 
 		pair.Lag(t)
 		assert.Equal(t, 3, get(t, c, "loaded", 3), "loads do not wait")
+		var unconfirmed sync.WaitGroup
 		for key, write := range writes {
-			require.ErrorIs(t, write(key+" again"), redrally.ErrNotReplicated, key)
+			unconfirmed.Go(func() { assert.ErrorIs(t, write(key+" again"), redrally.ErrNotReplicated, key) })
 		}
+		unconfirmed.Wait()
 
 		pair.Failover(t)
 		reader := open(t, env.Client(t), config{})
@@ -54,7 +57,7 @@ func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 }
 
 func TestAnUnconfirmedInvalidationOfManyKeysStillRemovesThemAllFromThePrimary(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		c := open(t, env.Client(t, redistest.Timeout(4*time.Second)), config{WaitReplicas: 1})
 		keys := make([]string, 1500) // more than one round

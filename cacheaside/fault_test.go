@@ -86,7 +86,7 @@ func TestAPlainSetIsNotSentTwice(t *testing.T) {
 }
 
 func TestAFrozenRedisIsSoonLeftAlone(t *testing.T) {
-	t.Parallel() // it mostly waits
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(300*time.Millisecond))
 		c := open(t, client, config{Lease: time.Second})
@@ -157,13 +157,13 @@ func TestWithoutRedisLoadsAreCapped(t *testing.T) {
 		paused.open()
 		expect(t, 1, first)
 		expect(t, 3, queued)
-		awaitLanding(t, c, "bob")
+		awaitFlightEnd(t, c, "bob")
 		assert.EqualValues(t, 2, c.Stats().Loads, "nobody wants bob any more")
 	})
 }
 
 func TestAHungLoaderKeepsItsPlaceUnderTheCap(t *testing.T) {
-	t.Parallel() // it mostly waits
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		c := openWithoutRedis(t, env, config{MaxLoads: 1, LoadTimeout: time.Second})
 		_, hung := startHeld(t, c, "amy", returns(1))

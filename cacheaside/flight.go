@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // moment orders callers' arrivals against the steps of flights. Unlike a time, it
@@ -22,9 +22,10 @@ func (c *clock) step() moment { return moment(c.steps.Add(1)) }
 
 // outcome is how a flight ended.
 type outcome struct {
-	record record
-	err    error
-	from   origin
+	record  record
+	err     error
+	from    origin
+	refused bool // err is the claim's ErrOverloaded, so nothing was loaded
 	// began is when the latest step that vouches for the outcome began: the load, a
 	// read, or a store that found its lease. It answers only those who arrived earlier.
 	began moment
@@ -41,27 +42,32 @@ const (
 	stageWaiting        // another process holds the lease
 	stageLeased
 	stageUnleased // it loads without Redis, and stores nothing
-	stageLanded
+	stageDone
 )
 
 // flight is the one attempt to get a key's value that a Cache's callers share.
 type flight struct {
 	key, entry string
+	waiver     *capWaiver // of its batch
 
-	// These belong to the trip.
+	// These belong to the batch.
 	stage       stage
 	token       string // of the lease
 	lostTokens  string // of the claims that went unanswered
 	undecodable string // a stored text to replace
 
-	callers   atomic.Int64
-	loadBegan atomic.Uint64 // a moment, or zero
-	nudged    atomic.Bool
-	watcher   atomic.Pointer[chan struct{}]
+	callers     atomic.Int64
+	loadBegan   atomic.Uint64 // a moment, or zero
+	checkWanted atomic.Bool
+	watcher     atomic.Pointer[run.Signal]
 
 	revoked chan struct{} // closed when the lease is found gone
-	landed  chan struct{} // closed when outcome is set
+	done    chan struct{} // closed when outcome is set
 	outcome outcome
+}
+
+func newFlight(key, entry string, waiver *capWaiver) *flight {
+	return &flight{key: key, entry: entry, waiver: waiver, revoked: make(chan struct{}), done: make(chan struct{})}
 }
 
 // await reports false if the caller must join the next flight instead.
@@ -69,7 +75,7 @@ func (f *flight) await(ctx context.Context, arrived moment) (outcome, bool) {
 	defer f.callers.Add(-1)
 	for revoked := f.revoked; ; revoked = nil {
 		select {
-		case <-f.landed:
+		case <-f.done:
 			return f.outcome, f.outcome.began > arrived
 		case <-ctx.Done():
 			return outcome{err: ctx.Err()}, true
@@ -86,23 +92,23 @@ func (f *flight) loadPrecedes(arrived moment) bool {
 	return began != 0 && began <= arrived
 }
 
-// nudge asks the trip to look at the key in Redis without waiting for its timer.
-func (f *flight) nudge() {
-	f.nudged.Store(true)
+// requestCheck asks the batch to look at the key in Redis without waiting for its timer.
+func (f *flight) requestCheck() {
+	f.checkWanted.Store(true)
 	if watcher := f.watcher.Load(); watcher != nil {
-		pubsub.Signal(*watcher)
+		watcher.Raise()
 	}
 }
 
-// watch returns a channel that is ready when any of the flights has been nudged.
+// watch returns a channel that is ready when any of the flights wants a check.
 func watch(flights []*flight) <-chan struct{} {
-	nudges := make(chan struct{}, 1)
+	checks := run.NewSignal()
 	for _, f := range flights {
-		if f.watcher.Store(&nudges); f.nudged.Load() {
-			pubsub.Signal(nudges)
+		if f.watcher.Store(&checks); f.checkWanted.Load() {
+			checks.Raise()
 		}
 	}
-	return nudges
+	return checks
 }
 
 // flightTable holds the flights that callers can join. The zero value is empty.
@@ -113,37 +119,36 @@ type flightTable struct {
 	byKey map[string]*flight
 }
 
-// join returns the key's flight, which the caller must await, and launch if it is new.
-func (t *flightTable) join(key, entry string, arrived moment) (f *flight, isNew bool) {
+// join returns the key's flight, which the caller must await, and start if it is new.
+func (t *flightTable) join(key, entry string, arrived moment, waiver *capWaiver) (f *flight, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if f = t.byKey[key]; f == nil {
-		f, isNew = t.open(key, entry), true
+		f, isNew = t.add(newFlight(key, entry, waiver)), true
 	}
 	f.callers.Add(1)
 	if f.loadPrecedes(arrived) {
 		// If the key has been invalidated, this caller should not sit out that load.
-		f.nudge()
+		f.requestCheck()
 	}
 	return f, isNew
 }
 
 // openIfIdle returns a new flight without callers, or nil if the key has one.
-func (t *flightTable) openIfIdle(key, entry string) *flight {
+func (t *flightTable) openIfIdle(key, entry string, waiver *capWaiver) *flight {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byKey[key] != nil {
 		return nil
 	}
-	return t.open(key, entry)
+	return t.add(newFlight(key, entry, waiver))
 }
 
-func (t *flightTable) open(key, entry string) *flight {
+func (t *flightTable) add(f *flight) *flight {
 	if t.byKey == nil {
 		t.byKey = map[string]*flight{}
 	}
-	f := &flight{key: key, entry: entry, revoked: make(chan struct{}), landed: make(chan struct{})}
-	t.byKey[key] = f
+	t.byKey[f.key] = f
 	return f
 }
 
@@ -153,11 +158,11 @@ func (t *flightTable) revoke(f *flight) {
 	close(f.revoked)
 }
 
-// land ends a flight.
-func (t *flightTable) land(f *flight, out outcome) {
+// finish ends a flight, and wakes its callers.
+func (t *flightTable) finish(f *flight, out outcome) {
 	t.remove(f)
-	f.stage, f.outcome = stageLanded, out
-	close(f.landed)
+	f.stage, f.outcome = stageDone, out
+	close(f.done)
 }
 
 func (t *flightTable) remove(f *flight) {
@@ -173,9 +178,9 @@ func inStage(s stage, flights []*flight) []*flight {
 	return filter(flights, func(f *flight) bool { return f.stage == s })
 }
 
-// takeNudged returns the flights that have been nudged, and forgets that they were.
-func takeNudged(flights []*flight) []*flight {
-	return filter(flights, func(f *flight) bool { return f.nudged.Swap(false) })
+// takeCheckWanted returns the flights that want a check, and forgets that they did.
+func takeCheckWanted(flights []*flight) []*flight {
+	return filter(flights, func(f *flight) bool { return f.checkWanted.Swap(false) })
 }
 
 func filter(flights []*flight, keep func(*flight) bool) (kept []*flight) {
@@ -185,4 +190,13 @@ func filter(flights []*flight, keep func(*flight) bool) (kept []*flight) {
 		}
 	}
 	return kept
+}
+
+func isClosed(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
 }

@@ -81,6 +81,7 @@ func (h *history) act(ctx context.Context, c *cache, random *rand.Rand) error {
 }
 
 func TestHistoriesKeepTheGuaranteeWhileRepliesAreLost(t *testing.T) {
+	slowTest(t)
 	const callersPerClient, steps = 3, 80
 	configs := []config{
 		{},

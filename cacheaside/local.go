@@ -20,12 +20,12 @@ type localTier[V any] struct {
 	epoch     time.Time // deadlines count from here, which halves the cost of the clock
 	subscribe func()
 
-	// shelf is nil while invalidations may go unheard, and is never reused after that.
-	shelf atomic.Pointer[shelf[V]]
+	// generation is nil while invalidations may go unheard, and is never reused after that.
+	generation atomic.Pointer[generation[V]]
 }
 
-// shelf is what the tier holds during one unbroken subscription.
-type shelf[V any] struct {
+// generation is what the tier holds during one unbroken subscription.
+type generation[V any] struct {
 	items   *otter.Cache[string, *localItem[V]]
 	stripes [stripeCount]stripe
 }
@@ -44,9 +44,9 @@ type stripe struct {
 // permit allows a put if the key has not been dropped since it was taken. Taken
 // before a read, it keeps a slow reply from undoing an invalidation that overtook it.
 type permit[V any] struct {
-	shelf  *shelf[V]
-	stripe *stripe
-	drops  uint64
+	generation *generation[V]
+	stripe     *stripe
+	drops      uint64
 }
 
 func newLocalTier[V any](hub *pubsub.Hub, channel string, cfg *Config) *localTier[V] {
@@ -59,21 +59,21 @@ func newLocalTier[V any](hub *pubsub.Hub, channel string, cfg *Config) *localTie
 
 func (t *localTier[V]) setLive(live bool) {
 	if !live {
-		t.shelf.Store(nil)
+		t.generation.Store(nil)
 		return
 	}
-	// Expiry is left out of otter, where it would start a goroutine for each shelf.
-	t.shelf.Store(&shelf[V]{items: otter.Must(&otter.Options[string, *localItem[V]]{MaximumSize: t.cfg.LocalSize})})
+	// Expiry is left out of otter, where it would start a goroutine for each generation.
+	t.generation.Store(&generation[V]{items: otter.Must(&otter.Options[string, *localItem[V]]{MaximumSize: t.cfg.LocalSize})})
 }
 
-func (t *localTier[V]) current() *shelf[V] {
+func (t *localTier[V]) current() *generation[V] {
 	if t == nil {
 		return nil
 	}
-	return t.shelf.Load()
+	return t.generation.Load()
 }
 
-func (t *localTier[V]) stripeOf(s *shelf[V], key string) *stripe {
+func (t *localTier[V]) stripeOf(s *generation[V], key string) *stripe {
 	return &s.stripes[maphash.String(t.seed, key)%stripeCount]
 }
 
@@ -96,13 +96,13 @@ func (t *localTier[V]) permit(key string) permit[V] {
 		return permit[V]{}
 	}
 	stripe := t.stripeOf(s, key)
-	return permit[V]{shelf: s, stripe: stripe, drops: stripe.drops.Load()}
+	return permit[V]{generation: s, stripe: stripe, drops: stripe.drops.Load()}
 }
 
 // put keeps an answer for as long as its record is sure to be fresh and not due for
 // a refresh. That is no time at all unless Redis holds the record.
 func (t *localTier[V]) put(p permit[V], key string, got answer[V], rec record) {
-	if p.shelf == nil {
+	if p.generation == nil {
 		return
 	}
 	left := rec.left - time.Millisecond // Redis rounds its clock down
@@ -116,7 +116,7 @@ func (t *localTier[V]) put(p permit[V], key string, got answer[V], rec record) {
 	p.stripe.mu.Lock()
 	defer p.stripe.mu.Unlock()
 	if p.stripe.drops.Load() == p.drops {
-		p.shelf.items.Set(key, item)
+		p.generation.items.Set(key, item)
 	}
 }
 

@@ -131,7 +131,7 @@ func TestTheLocalTierIsBounded(t *testing.T) {
 }
 
 func TestTheLocalTierIsEmptiedAndBypassedWhileItsChannelIsDown(t *testing.T) {
-	t.Parallel() // it mostly waits
+	slowTest(t)
 	redistest.RunOn(t, redistest.Real, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
 		c := openLocal(t, client, config{LocalSize: 100})

@@ -2,7 +2,6 @@ package cacheaside
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
@@ -24,10 +23,11 @@ type lookup[V any] struct {
 	arrived    moment
 	permit     permit[V]
 
-	need   need
-	from   origin
-	answer answer[V]
-	err    error
+	need    need
+	from    origin
+	answer  answer[V]
+	expired record // what the read found, if that was too old to serve
+	err     error
 }
 
 func (c *Cache[V]) newLookup(key string) lookup[V] {
@@ -37,11 +37,12 @@ func (c *Cache[V]) newLookup(key string) lookup[V] {
 }
 
 // consider decides what follows from a lookup's read. That fails the lookup only if
-// Redis is up and refuses it, which falling back on the source would hide.
+// Redis is up and refuses it, which falling back on the source would hide, or if the
+// process is overloaded, when the source would be handed the flood.
 func (c *Cache[V]) consider(l *lookup[V], result transport.Result, asOf time.Time) {
 	rec, err := c.remote.found(result, asOf)
 	switch {
-	case errs.IsOutage(err):
+	case errs.IsDown(err):
 		l.need, l.from = needFlight, fromOutage
 		return
 	case err != nil:
@@ -51,6 +52,7 @@ func (c *Cache[V]) consider(l *lookup[V], result transport.Result, asOf time.Tim
 
 	l.need, l.from = needFlight, fromLoad
 	if rec.text == "" || rec.expiredFor(c.cfg.StaleWhileRevalidate) || c.adopt(l, rec) != nil {
+		l.expired = rec
 		return // the flight also replaces what does not decode
 	}
 	switch {
@@ -79,7 +81,7 @@ func (c *Cache[V]) resolve(ctx context.Context, lookups []*lookup[V], load loade
 	for _, l := range lookups {
 		switch l.need {
 		case needRefresh:
-			if !c.setbacks.pausing(l.key) {
+			if !c.backoff.pausing(l.key) {
 				due = append(due, l)
 			}
 		case needFlight:
@@ -90,10 +92,12 @@ func (c *Cache[V]) resolve(ctx context.Context, lookups []*lookup[V], load loade
 	c.refresh(ctx, due, load)
 
 	for len(missing) > 0 {
-		flights := c.board(ctx, missing, load)
+		flights := c.joinFlights(ctx, missing, load)
 		unanswered := missing[:0]
 		for i, l := range missing {
-			if out, ok := flights[i].await(ctx, l.arrived); ok {
+			if flights[i] == nil {
+				l.err = errLoadCycle
+			} else if out, ok := flights[i].await(ctx, l.arrived); ok {
 				c.accept(l, out)
 			} else {
 				unanswered = append(unanswered, l)
@@ -103,22 +107,36 @@ func (c *Cache[V]) resolve(ctx context.Context, lookups []*lookup[V], load loade
 	}
 }
 
-// board joins a flight for each lookup, and sends off those that it had to open.
-func (c *Cache[V]) board(ctx context.Context, lookups []*lookup[V], load loader[V]) []*flight {
+// joinFlights joins a flight for each lookup, and starts those that it had to open. The
+// flight is nil for a key that depends on itself.
+func (c *Cache[V]) joinFlights(ctx context.Context, lookups []*lookup[V], load loader[V]) []*flight {
+	batch, enclosing := c.newBatch(load, false), c.flights.enclosingCall(ctx)
 	flights := make([]*flight, len(lookups))
 	var opened []*flight
 	for i, l := range lookups {
-		f, isNew := c.flights.join(l.key, l.entry, l.arrived)
-		if flights[i] = f; isNew {
-			if l.from == fromOutage {
+		var f *flight
+		isNew := true
+		switch enclosing.loading(l.key) {
+		case 0:
+			f, isNew = c.flights.join(l.key, l.entry, l.arrived, &batch.waiver)
+			if isNew && l.from == fromOutage {
 				f.stage = stageUnleased // asking again would cost a second timeout
 			}
+		case 1: // the key's flight and lease wait for this caller, who needs a flight apart
+			f = newFlight(l.key, l.entry, &batch.waiver)
+			f.stage = stageUnleased
+			f.callers.Store(1)
+		default:
+			continue
+		}
+		if flights[i] = f; isNew {
 			opened = append(opened, f)
 		}
+		if enclosing != nil {
+			f.waiver.grant()
+		}
 	}
-	if len(opened) > 0 {
-		c.launch(ctx, &trip[V]{Cache: c, loader: load}, opened)
-	}
+	batch.start(ctx, opened)
 	return flights
 }
 
@@ -128,20 +146,21 @@ func (c *Cache[V]) refresh(ctx context.Context, lookups []*lookup[V], load loade
 	if len(lookups) == 0 || !c.refreshes.TryAcquire(1) {
 		return
 	}
+	batch := c.newBatch(load, true)
 	var opened []*flight
 	for _, l := range lookups {
-		if f := c.flights.openIfIdle(l.key, l.entry); f != nil {
+		if f := c.flights.openIfIdle(l.key, l.entry, &batch.waiver); f != nil {
 			opened = append(opened, f)
 		}
 	}
-	if len(opened) == 0 {
-		c.refreshes.Release(1)
-		return
-	}
-	c.launch(ctx, &trip[V]{Cache: c, loader: load, background: true}, opened)
+	batch.start(ctx, opened)
 }
 
 func (c *Cache[V]) accept(l *lookup[V], out outcome) {
+	if out.refused && c.canFallBackOn(l.expired, time.Since(l.expired.asOf)) && c.adopt(l, l.expired) == nil {
+		l.from = fromStale
+		return
+	}
 	if out.from != fromNowhere {
 		l.from = out.from
 	}
@@ -149,6 +168,12 @@ func (c *Cache[V]) accept(l *lookup[V], out outcome) {
 		return
 	}
 	if err := c.adopt(l, out.record); err != nil {
-		l.err = errs.Mark(errs.ErrInvalid, fmt.Errorf("the codec cannot read what it wrote: %w", err))
+		l.err = errs.Unreadablef("the codec cannot read what it wrote: %w", err)
 	}
+}
+
+// canFallBackOn reports whether Config.StaleIfError lets rec stand in for a failure,
+// when age has passed since it was read.
+func (c *Cache[V]) canFallBackOn(rec record, age time.Duration) bool {
+	return c.cfg.StaleIfError > 0 && rec.text != "" && !rec.expiredFor(c.cfg.StaleIfError-age)
 }

@@ -3,9 +3,11 @@ package cacheaside_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/cacheaside"
+	"github.com/redrally/redrally/driver/inmemory"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/test/proc"
 	"github.com/redrally/redrally/internal/test/redistest"
@@ -123,6 +126,18 @@ func (g *gate) before(load loader) loader {
 	}
 }
 
+// beforeAll is before for a loader of several keys, which gives each the same value.
+func (g *gate) beforeAll(value int) func(context.Context, []string) (map[string]int, error) {
+	return func(ctx context.Context, keys []string) (map[string]int, error) {
+		loaded, err := g.before(returns(value))(ctx)
+		values := map[string]int{}
+		for _, key := range keys {
+			values[key] = loaded
+		}
+		return values, err
+	}
+}
+
 // startHeld starts a Get and returns once its loader is waiting at the gate.
 func startHeld(tb testing.TB, c *cache, key string, load loader) (*gate, <-chan result) {
 	tb.Helper()
@@ -137,9 +152,9 @@ func awaitCallers(tb testing.TB, c *cache, key string, n int) {
 	redistest.Eventually(tb, "the callers have joined the flight", func() bool { return c.Waiting(key) == n })
 }
 
-func awaitLanding(tb testing.TB, c *cache, key string) {
+func awaitFlightEnd(tb testing.TB, c *cache, key string) {
 	tb.Helper()
-	redistest.Eventually(tb, "the flight has landed", func() bool { return c.Waiting(key) < 0 })
+	redistest.Eventually(tb, "the flight has ended", func() bool { return c.Waiting(key) < 0 })
 }
 
 // awaitSubscriber returns once some process is listening for the end of key's lease.
@@ -160,5 +175,27 @@ func awaitSubscriber(tb testing.TB, env *redistest.Env, key string) {
 			require.NoError(tb, count(tb.Context(), admin))
 		}
 		return listeners.Load() > 0
+	})
+}
+
+// slowTest marks a test that takes seconds: it runs beside the others, and not under -short.
+func slowTest(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	t.Parallel()
+}
+
+// inBubble runs a test in which the process's clock is as controlled as the server's.
+func inBubble(t *testing.T, test func(t *testing.T, server *inmemory.Server, client *redrally.Client)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		server, err := inmemory.Start()
+		require.NoError(t, err)
+		defer server.Close()
+		client, err := server.Client(redrally.Config{Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		test(t, server, client)
 	})
 }

@@ -66,6 +66,7 @@ func TestGetManyLoadsItsMissesInOneCall(t *testing.T) {
 }
 
 func TestGetManyAtItsLimit(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		c, source, keys := open(t, env.Client(t), config{}), newBatchSource(), numbers(10_000)
 		assert.Equal(t, valuesOf(keys), getMany(t, c, keys, source))
@@ -140,7 +141,7 @@ func TestGetManyRefreshesInOneCall(t *testing.T) {
 		env.SetTime(expiry)
 		assert.Equal(t, map[string]int{"amy": 1, "7": 1}, getMany(t, c, []string{"amy", "7"}, source))
 		assert.Equal(t, []string{"amy", "7"}, redistest.Receive(t, source))
-		awaitLanding(t, c, "7")
+		awaitFlightEnd(t, c, "7")
 		assert.Equal(t, map[string]int{"7": 7}, getMany(t, c, []string{"amy", "7"}, source))
 	})
 }

@@ -65,6 +65,7 @@ func (m *model) setVersioned(schema, value, version int) {
 }
 
 func TestRandomCallsAgreeWithAModel(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		ctx, client, random := t.Context(), env.Client(t), rand.New(rand.NewPCG(1, 2))
 		var caches [2]*cache

@@ -19,7 +19,7 @@ import (
 
 const callersPerProcess = 100
 
-func connect(address string, cfg config) (*cache, error) {
+func connectChild(address string, cfg config) (*cache, error) {
 	client, err := redistest.Connect(address)
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func poll(condition func() bool) {
 
 // stampedeRole says when all its callers have missed. Its loader waits for a file.
 func stampedeRole(ctx context.Context, args []string) error {
-	c, err := connect(args[0], config{})
+	c, err := connectChild(args[0], config{})
 	if err != nil {
 		return err
 	}
@@ -61,6 +61,7 @@ func stampedeRole(ctx context.Context, args []string) error {
 }
 
 func TestEightProcessesOfAHundredCallersLoadOnce(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		signal := filepath.Join(t.TempDir(), "go")
 		children := make([]*proc.Child, 8)
@@ -80,7 +81,7 @@ func TestEightProcessesOfAHundredCallersLoadOnce(t *testing.T) {
 }
 
 func hangRole(ctx context.Context, args []string) error {
-	c, err := connect(args[0], config{Lease: 300 * time.Millisecond})
+	c, err := connectChild(args[0], config{Lease: 300 * time.Millisecond})
 	if err != nil {
 		return err
 	}
@@ -93,6 +94,7 @@ func hangRole(ctx context.Context, args []string) error {
 }
 
 func TestAProcessThatDiesInMidLoadIsReplaced(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		child := proc.StartChild(t, "hang", env.Address())
 		require.Equal(t, "loading", child.Line(t))

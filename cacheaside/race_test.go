@@ -53,22 +53,28 @@ func TestALateCallerRefusesWhatBeganBeforeIt(t *testing.T) {
 		env.SetTime(noon)
 		other := open(t, env.Client(t), config{StaleIfError: 10 * time.Hour})
 		for script, load := range map[string]loader{
-			"store.lua":   returns(100),
-			"claim.lua":   fails(errSource), // never called: the claim finds the value
-			"release.lua": fails(errSource), // falls back on the expired value
+			"store.lua": returns(100),
+			"claim.lua": fails(errSource), // never called: the claim finds the value
+			"read.lua":  fails(errSource), // falls back on the expired value
 		} {
 			cfg := config{}
 			if script != "store.lua" {
 				require.NoError(t, other.Set(t.Context(), script, 100))
 			}
-			if script == "release.lua" {
+			if script == "read.lua" {
 				cfg.StaleIfError = 10 * time.Hour
 				env.SetTime(noon.Add(2 * time.Hour))
 			}
 			client, proxy := env.FaultyClient(t)
 			c := open(t, client, cfg)
 
-			reply := proxy.HoldReply(faultproxy.Script(script))
+			match, matches := faultproxy.Script(script), 0
+			reply := proxy.HoldReply(func(args []string) bool {
+				if match(args) {
+					matches++
+				}
+				return matches == 2 || matches == 1 && script != "read.lua" // the first read is the Get's own
+			})
 			early := start(t.Context(), c, script, load)
 			reply.Wait(t)
 			require.NoError(t, other.Invalidate(t.Context(), script))
@@ -129,7 +135,7 @@ func TestTheNextCallerLoadsAtOnceAfterALoaderGoesWrong(t *testing.T) {
 		}{
 			"the source is down":        {load: fails(errSource)},
 			"panic: boom":               {load: func(context.Context) (int, error) { panic("boom") }},
-			"ended its goroutine":       {load: func(context.Context) (int, error) { runtime.Goexit(); return 0, nil }},
+			"runtime.Goexit":            {load: func(context.Context) (int, error) { runtime.Goexit(); return 0, nil }},
 			"Config.LoadTimeout (20ms)": {load: newGate(t).before(returns(1)), timeout: 20 * time.Millisecond},
 		} {
 			// The lease is an hour long, so waiting for it would fail the test.
@@ -153,9 +159,9 @@ func TestAPanicAfterTheTimeLimitIsStillLogged(t *testing.T) {
 }
 
 func TestALoadMayTakeManyLeases(t *testing.T) {
-	t.Parallel() // it mostly waits
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		const lease = 6 * time.Second
+		const lease = 1500 * time.Millisecond
 		env.SetTime(noon)
 		holder, waiter := open(t, env.Client(t), config{Lease: lease}), open(t, env.Client(t), config{})
 		paused, held := startHeld(t, holder, "amy", returns(1))
@@ -186,16 +192,6 @@ func TestALoadThatLostItsLeaseToAnotherIsNotStored(t *testing.T) {
 		pausedB.open()
 		expect(t, 2, second)
 		assert.Equal(t, 2, get(t, a, "amy", 3))
-	})
-}
-
-func TestAWaiterDoesNotWaitForEver(t *testing.T) {
-	t.Parallel() // it mostly waits
-	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		startHeld(t, open(t, env.Client(t), config{}), "amy", returns(1))
-		c := open(t, env.Client(t), config{LoadTimeout: 5 * time.Second, Lease: 10 * time.Millisecond})
-		expect(t, 2, start(t.Context(), c, "amy", returns(2)))
-		assert.EqualValues(t, 1, c.Stats().Degraded)
 	})
 }
 

@@ -60,7 +60,7 @@ func (c *Cache[V]) decode(text string) (answer[V], error) {
 	}
 	encoded, ok := strings.CutPrefix(text, valueTag)
 	if !ok {
-		return answer[V]{}, errors.New("the stored text was not written by this package")
+		return answer[V]{}, errs.Unreadablef("the stored text was not written by this package")
 	}
 	value, err := codec.Decode[V](c.codec, encoded)
 	return answer[V]{value: value, found: err == nil}, err

@@ -45,6 +45,7 @@ type remote struct {
 	schema, field  string
 	needsAge       bool
 	replicas       int // that must confirm a set
+	valueSize      transport.ReplySize
 
 	reads, claims, renewals, stores, releases, removals *transport.Group
 }
@@ -87,24 +88,28 @@ func call(group *transport.Group, weight int, entry string, args ...string) requ
 
 func (r *remote) read(entry string) request {
 	if r.needsAge {
-		return call(r.reads, 1, entry)
+		return request{r.reads.Call(1, []string{entry}).Learn(&r.valueSize), entry}
 	}
-	return request{transport.Command(transport.Repeatable, entry, "HMGET", entry, r.field, "timed"), entry}
+	return request{transport.Command(transport.Repeatable, entry, "HMGET", entry, r.field, "timed").Learn(&r.valueSize), entry}
 }
 
 // found interprets the result of a read sent after asOf. What a plain read cannot
 // judge counts as a miss, and is left to the claim that follows.
-func (r *remote) found(result transport.Result, asOf time.Time) (record, error) {
-	switch reply := result.Reply; {
-	case errors.Is(result.Err, errs.ErrInvalid): // a key of another type
-		return record{}, nil
-	case r.needsAge:
-		return aged(reply.At(0), reply.At(1), asOf), result.Err
-	case reply.At(1).IsNil():
-		return record{text: reply.At(0).Text}, result.Err
-	default:
+func (r *remote) found(result transport.Result, asOf time.Time) (rec record, _ error) {
+	if errors.Is(result.Err, errs.ErrUnreadable) { // a key of another type
 		return record{}, nil
 	}
+	reply := lua.Read(result.Reply, result.Err).List()
+	switch {
+	case r.needsAge && reply.Len() > 0:
+		rec = readRecord(reply, asOf)
+	case r.needsAge, reply.Nil():
+	default:
+		if text, timed := reply.Text(), !reply.Value().IsNil(); !timed {
+			rec.text = text
+		}
+	}
+	return rec, reply.Err()
 }
 
 // now is the time to pass to found. Plain reads are spared the clock.
@@ -115,24 +120,45 @@ func (r *remote) now() time.Time {
 	return time.Time{}
 }
 
-func aged(text, left wire.Value, asOf time.Time) record {
-	return record{text: text.Text, left: time.Duration(left.Int) * time.Millisecond, asOf: asOf}
+func readRecord(reply *lua.Reply, asOf time.Time) record {
+	return record{text: reply.Text(), left: time.Duration(reply.Int()) * time.Millisecond, asOf: asOf}
+}
+
+func readFlag(value wire.Value, err error) (bool, error) {
+	reply := lua.Read(value, err)
+	return reply.Flag(), reply.Err()
 }
 
 func (r *remote) claim(entry, token, earlier string, margin time.Duration, undecodable string) request {
-	return call(r.claims, weight(undecodable), entry, token, earlier, lua.Millis(margin), undecodable)
+	claim := call(r.claims, weight(undecodable), entry, token, earlier, lua.Millis(margin), undecodable)
+	return request{claim.Learn(&r.valueSize), entry}
+}
+
+// The verdicts of claim.lua that come without a value.
+const (
+	claimGranted = "lease"
+	claimHeld    = "wait"
+)
+
+func readClaim(result transport.Result, asOf time.Time) (verdict string, rec record, _ error) {
+	reply := lua.Read(result.Reply, result.Err).List()
+	if verdict = reply.Text(); verdict != claimGranted && verdict != claimHeld {
+		rec = readRecord(reply, asOf)
+	}
+	return verdict, rec, reply.Err()
 }
 
 func (r *remote) renew(entry, token string) request {
-	return call(r.renewals, 1, entry, token)
+	return request{call(r.renewals, 1, entry, token).Urgent(), entry}
 }
 
 func (r *remote) store(entry, token, text string, life lifetime) request {
+	r.valueSize.Observe(len(text))
 	return call(r.stores, weight(text), entry, token, text, lua.Millis(life.ttl), lua.Millis(life.grace))
 }
 
 func (r *remote) release(entry, token string) request {
-	return call(r.releases, 1, entry, token)
+	return request{call(r.releases, 1, entry, token).Urgent(), entry}
 }
 
 func (r *remote) invalidate(key string, replicas int) transport.Request {
@@ -143,6 +169,7 @@ func (r *remote) invalidate(key string, replicas int) transport.Request {
 // set takes a nil version for a write that has none. Only a version makes a late
 // copy harmless.
 func (r *remote) set(key, text string, life lifetime, version *int64) transport.Request {
+	r.valueSize.Observe(len(text))
 	kind, entry := transport.Once, r.entries.Key(key)
 	args := []string{r.invalidations, key, r.schema, text, lua.Millis(life.ttl), lua.Millis(life.grace)}
 	if version != nil {

@@ -1,56 +1,50 @@
 package cacheaside
 
 import (
+	"cmp"
 	"context"
 	"time"
+
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
-// keepLeases renews the flights' leases until stop is called. stop does not wait:
-// a renewal that comes after the lease has ended changes nothing.
-func (t *trip[V]) keepLeases(ctx context.Context, flights []*flight) (stop func()) {
-	if len(flights) == 0 {
+// keepLeases renews the flights' leases until stop is called. stop neither waits for a
+// renewal nor cancels it: one that comes after the lease has ended changes nothing.
+func (b *loadBatch[V]) keepLeases(ctx context.Context, held []*flight) (stop func()) {
+	if len(held) == 0 {
 		return func() {}
 	}
-	stopped := make(chan struct{})
-	t.loads.Go(func() {
-		nudges := watch(flights)
-		due := time.NewTicker(t.cfg.Lease / 3)
-		defer due.Stop()
-		for held := flights; len(held) > 0 && !isClosed(stopped); held = unrevoked(held) {
-			select {
-			case <-due.C:
-				t.renew(ctx, held)
-			case <-nudges:
-				t.renew(ctx, takeNudged(held))
-			case <-stopped:
-			}
+	every, allRenewed := b.cfg.Lease/3, time.Now()
+	lease := run.Lease{Every: every, Lost: run.Never, Wake: watch(held), Renew: func(context.Context) error {
+		sent, due := time.Now(), takeCheckWanted(held)
+		if sent.Sub(allRenewed) >= every/4 { // a check puts off the next renewal
+			due = held
 		}
-	})
-	return func() { close(stopped) }
+		err := b.renew(ctx, due)
+		if err == nil && len(due) == len(held) {
+			allRenewed = sent
+		}
+		if held = filter(held, func(f *flight) bool { return !isClosed(f.revoked) }); len(held) == 0 {
+			return run.Stop
+		}
+		return err
+	}}
+	keeping, stop := context.WithCancel(ctx)
+	b.loads.Go(func() { _ = lease.Keep(keeping) }) // the store finds out whether the leases stand
+	return stop
 }
 
-// renew leaves a lease that it cannot ask about to the next renewal, or to the store.
-func (t *trip[V]) renew(ctx context.Context, flights []*flight) {
+// renew revokes the flights whose leases are gone, and fails if it cannot ask about one.
+func (b *loadBatch[V]) renew(ctx context.Context, flights []*flight) (err error) {
 	renewals := make([]request, len(flights))
 	for i, f := range flights {
-		renewals[i] = t.remote.renew(f.entry, f.token)
+		renewals[i] = b.remote.renew(f.entry, f.token)
 	}
-	for i, result := range t.remote.tryAll(ctx, renewals) {
-		if result.Err == nil && result.Reply.Int == 0 {
-			t.flights.revoke(flights[i])
+	for i, result := range b.remote.tryAll(ctx, renewals) {
+		stands, failure := readFlag(result.Reply, result.Err)
+		if err = cmp.Or(err, failure); failure == nil && !stands {
+			b.flights.revoke(flights[i])
 		}
 	}
-}
-
-func unrevoked(flights []*flight) []*flight {
-	return filter(flights, func(f *flight) bool { return !isClosed(f.revoked) })
-}
-
-func isClosed(event <-chan struct{}) bool {
-	select {
-	case <-event:
-		return true
-	default:
-		return false
-	}
+	return err
 }

@@ -39,8 +39,8 @@ func TestRefreshAheadReplacesAValueBeforeItExpires(t *testing.T) {
 		assert.Equal(t, 1, get(t, c, "amy", 4))
 		assert.Equal(t, 1, get(t, other, "amy", 4))
 		paused.open()
-		awaitLanding(t, c, "amy")
-		awaitLanding(t, other, "amy")
+		awaitFlightEnd(t, c, "amy")
+		awaitFlightEnd(t, other, "amy")
 		assert.Equal(t, 3, get(t, c, "amy", 5))
 		assert.Equal(t, cacheaside.Stats{Hits: 4, Misses: 1, Loads: 2}, c.Stats())
 		assert.Zero(t, other.Stats().Loads)
@@ -53,7 +53,7 @@ func TestStaleWhileRevalidateKeepsToItsBound(t *testing.T) {
 		get(t, c, "bob", 1)
 		env.SetTime(expiry.Add(time.Minute - time.Millisecond))
 		assert.Equal(t, 1, get(t, c, "amy", 2))
-		awaitLanding(t, c, "amy")
+		awaitFlightEnd(t, c, "amy")
 		assert.Equal(t, 2, get(t, c, "amy", 3))
 
 		env.SetTime(expiry.Add(time.Minute))
@@ -120,7 +120,7 @@ func TestARefreshCannotUndoAnInvalidation(t *testing.T) {
 		expect(t, 1, stale)
 		require.NoError(t, open(t, env.Client(t), config{}).Invalidate(t.Context(), "amy"))
 		paused.open()
-		awaitLanding(t, c, "amy")
+		awaitFlightEnd(t, c, "amy")
 		assert.Equal(t, 50, get(t, c, "amy", 50))
 	})
 }
@@ -130,7 +130,7 @@ func TestARefreshThatFailsKeepsTheValueAndOneThatFindsNothingDoesNot(t *testing.
 		c := openAtNoon(t, env, config{StaleWhileRevalidate: time.Hour})
 		env.SetTime(expiry)
 		expect(t, 1, start(t.Context(), c, "amy", fails(errSource)))
-		awaitLanding(t, c, "amy")
+		awaitFlightEnd(t, c, "amy")
 		expect(t, 1, start(t.Context(), c, "amy", fails(cacheaside.ErrNotFound)))
 		redistest.Eventually(t, "the second refresh has been made", func() bool {
 			_, err := c.Get(t.Context(), "amy", fails(cacheaside.ErrNotFound))

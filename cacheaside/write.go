@@ -42,8 +42,8 @@ func (c *Cache[V]) invalidate(ctx context.Context, keys []string, replicas int) 
 			requests[i] = c.remote.invalidate(key, replicas)
 		}
 		for i, result := range c.handle.DoAll(ctx, requests) {
-			if result.Err != nil {
-				return fmt.Errorf("invalidate %q: %w", round[i], result.Err)
+			if _, err := readFlag(result.Reply, result.Err); err != nil {
+				return fmt.Errorf("invalidate %q: %w", round[i], err)
 			}
 		}
 	}
@@ -84,11 +84,11 @@ func (c *Cache[V]) set(ctx context.Context, key string, value V, version *int64)
 	}
 	text = c.storable(key, text)
 	defer c.local.drop(key)
-	reply, err := c.handle.Do(ctx, c.remote.set(key, text, c.cfg.drawLifetime(text), version))
+	applied, err := readFlag(c.handle.Do(ctx, c.remote.set(key, text, c.cfg.drawLifetime(text), version)))
 	switch {
 	case err != nil:
 		return fmt.Errorf("set %q: %w", key, err)
-	case reply.Int == 0:
+	case !applied:
 		span.Status = "superseded"
 	case text == "":
 		span.Status = "too_large"

@@ -1,5 +1,6 @@
 --include clock.lua
 --include int.lua
+--include merged.lua
 
 -- An entry is one hash, so that eviction never parts a value from what guards it.
 --
@@ -20,7 +21,7 @@ local function read_state(key)
     return state or ''
   end
   if not string.find(state.err, 'WRONGTYPE', 1, true) then
-    error(state.err)
+    error(state)
   end
   redis.call('UNLINK', key)
   return ''
@@ -72,6 +73,11 @@ local function put(entry, schema, text, ttl, grace)
   end
 end
 
+local function holds_lease(entry, schema, token)
+  local lease = entry.leases[schema]
+  return lease and lease.token == token
+end
+
 -- Ends a schema's lease. Waiters also look again by themselves, so a user who may
 -- not publish loses only speed.
 local function end_lease(entry, schema)
@@ -81,8 +87,9 @@ local function end_lease(entry, schema)
   entry.leases[schema] = nil
 end
 
--- Writes an entry back. It deletes first, and so works on a server that is full.
-local function save(entry)
+-- Returns an entry's state, when the last thing in it ends, and when the first value
+-- stops being fresh.
+local function encode_state(entry)
   local lines, last, first_stale = {}, 0, math.huge
   for schema, value in pairs(entry.values) do
     table.insert(lines, table.concat({'value', schema, int(value.fresh), int(value.kept)}, ' '))
@@ -98,11 +105,10 @@ local function save(entry)
     table.insert(lines, table.concat({'version', int(version.high), int(version.low), int(version.kept)}, ' '))
     last = math.max(last, version.kept)
   end
-  if #lines == 0 then
-    redis.call('UNLINK', entry.key)
-    return
-  end
+  return table.concat(lines, '\n'), last, first_stale
+end
 
+local function delete_dead_fields(entry)
   local dead = {'timed'}
   for _, schema in ipairs(entry.schemas) do
     if not entry.values[schema] then
@@ -110,7 +116,16 @@ local function save(entry)
     end
   end
   redis.call('HDEL', entry.key, unpack(dead))
-  local state = table.concat(lines, '\n')
+end
+
+-- Writes an entry back. It deletes first, and so works on a server that is full.
+local function save(entry)
+  local state, last, first_stale = encode_state(entry)
+  if state == '' then
+    redis.call('UNLINK', entry.key)
+    return
+  end
+  delete_dead_fields(entry)
   if first_stale < last then
     redis.call('HSET', entry.key, 'state', state, 'timed', '1')
   else
@@ -131,10 +146,8 @@ end
 -- Answers each call of a merged run. ARGV holds a number of shared arguments, and
 -- then the same number for each key.
 local function each_entry(shared, width, answer)
-  local replies = {}
-  for i, key in ipairs(KEYS) do
+  return answer_each(#KEYS, function(i)
     local before = shared + (i - 1) * width
-    replies[i] = answer(open(key), unpack(ARGV, before + 1, before + width))
-  end
-  return replies
+    return answer(open(KEYS[i]), unpack(ARGV, before + 1, before + width))
+  end)
 end

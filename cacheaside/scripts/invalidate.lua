@@ -4,8 +4,10 @@
 -- Reply, for each call: 1
 --include entry.lua
 
+local channel = ARGV[1]
+
 return each_entry(1, 1, function(entry, name)
-  revoke(entry, ARGV[1], name)
+  revoke(entry, channel, name)
   save(entry)
   return 1
 end)

@@ -4,18 +4,17 @@
 -- ARGV: schema
 -- Reply, for each call: {text, milliseconds it stays fresh}, or {}
 --include clock.lua
+--include merged.lua
 
 local now = math.floor(clock_us() / 1000)
-local field, line = 'v' .. ARGV[1], 'value ' .. ARGV[1] .. ' (%d+) (%d+)'
+local schema = ARGV[1]
+local field, line = 'v' .. schema, 'value ' .. schema .. ' (%d+) (%d+)'
 
-local replies = {}
-for i, key in ipairs(KEYS) do
-  local held = redis.pcall('HMGET', key, field, 'state')
+return answer_each(#KEYS, function(i)
+  local held = redis.call('HMGET', KEYS[i], field, 'state')
   local fresh, kept = string.match(held[2] or '', line)
   if held[1] and kept and tonumber(kept) > now then
-    replies[i] = {held[1], tonumber(fresh) - now}
-  else
-    replies[i] = {}
+    return {held[1], tonumber(fresh) - now}
   end
-end
-return replies
+  return {}
+end)

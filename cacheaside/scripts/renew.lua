@@ -7,11 +7,10 @@
 local schema, lease_ms = ARGV[1], tonumber(ARGV[2])
 
 return each_entry(2, 1, function(entry, token)
-  local lease = entry.leases[schema]
-  if not lease or lease.token ~= token then
+  if not holds_lease(entry, schema, token) then
     return 0
   end
-  lease.kept = now + lease_ms
+  entry.leases[schema].kept = now + lease_ms
   save(entry)
   return 1
 end)

@@ -11,10 +11,11 @@
 
 local channel, name, schema, text = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local ttl, grace = tonumber(ARGV[5]), tonumber(ARGV[6])
+local high, low = tonumber(ARGV[7] or ''), tonumber(ARGV[8] or '')
 local entry = open(KEYS[1])
 
-if ARGV[7] then
-  local high, low, seen = tonumber(ARGV[7]), tonumber(ARGV[8]), entry.version
+if high then
+  local seen = entry.version
   if seen and (high < seen.high or high == seen.high and low <= seen.low) then
     return 0
   end

@@ -11,8 +11,7 @@
 local schema = ARGV[1]
 
 return each_entry(1, 4, function(entry, token, text, ttl, grace)
-  local lease = entry.leases[schema]
-  if not lease or lease.token ~= token then
+  if not holds_lease(entry, schema, token) then
     return 0
   end
   entry.values[schema] = nil

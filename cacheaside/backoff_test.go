@@ -2,7 +2,6 @@ package cacheaside_test
 
 import (
 	"context"
-	"log/slog"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -16,12 +15,7 @@ import (
 )
 
 func TestFailingRefreshesBackOffForTheirKeyAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, err := inmemory.Start()
-		require.NoError(t, err)
-		defer server.Close()
-		client, err := server.Client(redrally.Config{Logger: slog.New(slog.DiscardHandler)})
-		require.NoError(t, err)
+	inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
 		c := open(t, client, config{TTL: time.Minute, StaleWhileRevalidate: time.Hour})
 		get(t, c, "amy", 1)
 		get(t, c, "bob", 1)
@@ -46,5 +40,23 @@ func TestFailingRefreshesBackOffForTheirKeyAlone(t *testing.T) {
 		assert.True(t, refreshed("bob"))
 		time.Sleep(10 * time.Second)
 		assert.True(t, refreshed("amy"))
+	})
+}
+
+func TestALoadInTheForegroundEndsTheBackoff(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
+		c := open(t, client, config{TTL: time.Second, Jitter: time.Nanosecond, StaleWhileRevalidate: time.Hour})
+		get(t, c, "amy", 1)
+		for range 8 { // which reaches the longest pause
+			time.Sleep(10 * time.Second)
+			expect(t, 1, start(t.Context(), c, "amy", fails(errSource)))
+			synctest.Wait()
+		}
+		require.NoError(t, c.Invalidate(t.Context(), "amy"))
+		get(t, c, "amy", 2)
+		time.Sleep(time.Second)
+		get(t, c, "amy", 3)
+		synctest.Wait()
+		assert.Equal(t, 3, get(t, c, "amy", 4))
 	})
 }

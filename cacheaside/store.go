@@ -1,0 +1,77 @@
+package cacheaside
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/redrally/redrally/internal/kit/errs"
+)
+
+// maxUrgentBytes is how much of one load's result may pass other work on its way to Redis.
+const maxUrgentBytes = 64 << 10
+
+// endLeases stores what was loaded and releases the leases of what was not. It
+// amends each outcome with what Redis then says.
+func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcomes []outcome, stopRenewing func()) {
+	requests := make([]request, len(flights))
+	ttls := make([]time.Duration, len(flights)) // zero where nothing is stored
+	size := 0
+	for i, f := range flights {
+		if outcomes[i].err != nil {
+			requests[i] = b.remote.release(f.entry, f.token)
+			continue
+		}
+		text := b.storable(f.key, outcomes[i].record.text)
+		life := b.cfg.drawLifetime(text)
+		if requests[i] = b.remote.store(f.entry, f.token, text, life); text != "" {
+			ttls[i] = life.ttl.Truncate(time.Millisecond)
+		}
+		if size += len(f.entry) + len(text); size <= maxUrgentBytes {
+			requests[i].Request = requests[i].Urgent()
+		}
+	}
+
+	if size <= maxUrgentBytes { // otherwise the leases must last while the stores wait their turn
+		stopRenewing()
+	}
+
+	var refused []request
+	began, asOf := b.flights.clock.step(), time.Now()
+	for i, result := range b.remote.tryAll(ctx, requests) {
+		out := &outcomes[i]
+		switch stood, err := readFlag(result.Reply, result.Err); {
+		case errors.Is(err, errs.ErrOverloaded):
+			refused = append(refused, b.remote.release(flights[i].entry, flights[i].token))
+		case err != nil:
+			out.from = fromOutage
+		case stood && out.err == nil:
+			if out.began = began; ttls[i] > 0 {
+				out.record.left, out.record.asOf = ttls[i], asOf
+			}
+		}
+	}
+	b.remote.tryAll(ctx, refused) // a lease that is left only delays the next load
+	b.replaceErrors(ctx, flights, outcomes)
+}
+
+// replaceErrors puts stale values in place of the loader's failures, where
+// Config.StaleIfError allows. It reads them afresh, so none has been invalidated.
+func (b *loadBatch[V]) replaceErrors(ctx context.Context, flights []*flight, outcomes []outcome) {
+	if b.cfg.StaleIfError == 0 || b.closing() {
+		return
+	}
+	var failed []*outcome
+	var reads []request
+	for i, f := range flights {
+		if out := &outcomes[i]; out.err != nil && out.from != fromOutage {
+			failed, reads = append(failed, out), append(reads, b.remote.read(f.entry))
+		}
+	}
+	began, asOf := b.flights.clock.step(), time.Now()
+	for i, result := range b.remote.tryAll(ctx, reads) {
+		if rec, err := b.remote.found(result, asOf); err == nil && b.canFallBackOn(rec, 0) && b.checkDecodes(ctx, rec) == nil {
+			*failed[i] = outcome{record: rec, from: fromStale, began: began}
+		}
+	}
+}
