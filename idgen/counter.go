@@ -71,8 +71,10 @@ func openCounter(c *redrally.Client, name string) (*counter, error) {
 func (c *counter) take(ctx context.Context, size int64) (_ Block, err error) {
 	ctx, span := c.h.Begin(ctx, "fetch")
 	defer func() { span.End(err) }()
-	reply, err := c.h.Do(ctx, transport.Eval(transport.Repeatable, takeScript, c.keys,
-		lua.Int(size), lua.Int(c.seen), lua.Int(counterEnd)).Replicated(c.replicas, c.keys[0]))
+	take := transport.Eval(transport.Repeatable, takeScript, c.keys, lua.Int(size), lua.Int(c.seen), lua.Int(counterEnd))
+	reply := lua.Read(c.h.Do(ctx, take.Replicated(c.replicas, c.keys[0]))).List()
+	block, stored := Block{First: reply.Int(), Count: reply.Int()}, reply.Int()
+	err = reply.Err()
 	switch code, _ := wire.Reason(err); {
 	case code == "MISSING":
 		err = fmt.Errorf("%w: call CreateSequence, with a number above any that it handed out before", ErrNoSequence)
@@ -86,8 +88,7 @@ func (c *counter) take(ctx context.Context, size int64) (_ Block, err error) {
 		return Block{}, err
 	}
 
-	block := Block{First: reply.At(0).Int, Count: reply.At(1).Int}
-	if stored := reply.At(2).Int; stored < c.seen {
+	if stored < c.seen {
 		span.Status = "rolled_back"
 		c.h.Logger().Error("redrally: the sequence had gone back and was raised; numbers may have been handed out twice",
 			"found", stored, "raised_to", c.seen)

@@ -23,6 +23,8 @@
 // was taken. A lost reply or a late request at worst keeps a number idle for one
 // reserve.
 //
+// Renewals pass all other work, so the process's own overload never stops a generator.
+//
 // If Redis loses its data, the new registry starts one reserve after its creation,
 // above every ceiling that the old one gave. That holds if Redis's clock has not gone
 // back and Reserve was not shortened at the same time. A failover to a replica that

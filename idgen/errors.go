@@ -29,7 +29,7 @@ var (
 // errGeneratorClosed follows a generator's own Close, which says nothing about Redis.
 var errGeneratorClosed = errs.Mark(errs.ErrClosed, errors.New("the generator is closed"))
 
-var errSourceExited = errors.New("the source ended its goroutine without returning")
+var errFetchCycle = errs.Invalidf("the source of blocks needs a number of the Sequence that it is fetching for")
 
 // named puts the generator's name, if it has one, before an error's text.
 func named(name string, err error) error {

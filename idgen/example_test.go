@@ -40,8 +40,9 @@ func ExampleNewSequence() {
 func ExampleLeaseSnowflake() {
 	server := must(inmemory.Start())
 	defer server.Close()
-	// The first lease of a name waits for the reserve, 3s by default.
-	ids := must(idgen.LeaseSnowflake(context.Background(), must(server.Client(redrally.Config{})), idgen.Config{Name: "match"}))
+	// The first lease of a name waits for the reserve, which is 3s by default.
+	cfg := idgen.Config{Name: "match", Reserve: 500 * time.Millisecond}
+	ids := must(idgen.LeaseSnowflake(context.Background(), must(server.Client(redrally.Config{})), cfg))
 	defer ids.Close()
 	first, second := must(ids.Next()), must(ids.Next())
 	fmt.Println(first < second)

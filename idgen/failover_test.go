@@ -18,7 +18,7 @@ import (
 var hasty = redistest.Timeout(4 * time.Second)
 
 func TestAFailoverCanLeaseOneNumberTwice(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := steady(t, env, 0)
 		pair.Lag(t)
@@ -34,7 +34,7 @@ func TestAFailoverCanLeaseOneNumberTwice(t *testing.T) {
 }
 
 func TestOnlyConfirmedLeasesAreUsedAndTheySurviveAFailover(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := steady(t, env, 1)
 		careful, client := cfg, env.Client(t, hasty)
@@ -54,7 +54,7 @@ func TestOnlyConfirmedLeasesAreUsedAndTheySurviveAFailover(t *testing.T) {
 }
 
 func TestAGeneratorStopsAtItsLastConfirmedCeiling(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := brisk(0)
 		cfg.WaitReplicas = 1
@@ -70,7 +70,7 @@ func TestAGeneratorStopsAtItsLastConfirmedCeiling(t *testing.T) {
 }
 
 func TestAFailoverRepeatsOnlyBlocksThatDidNotWait(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		require.NoError(t, idgen.CreateSequence(t.Context(), env.Client(t), "guild", 1))
 		first := func(replicas int) (int64, error) {

@@ -45,6 +45,7 @@ func TestNextSendsNothingAndRidesOutAnOutage(t *testing.T) {
 }
 
 func TestAGeneratorRecoversUnderAnotherNumber(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		cfg := brisk(1)
 		client, proxy := env.FaultyClient(t)
@@ -118,6 +119,7 @@ func TestLateRequestsOfAClosedGeneratorChangeNothing(t *testing.T) {
 }
 
 func TestARestartWhileAnOldHolderStillMints(t *testing.T) {
+	slowTest(t)
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		cfg := brisk(0)
 		cfg.Reserve = time.Second
@@ -144,6 +146,12 @@ func TestADamagedRecordIsNotTakenForAFreeNumber(t *testing.T) {
 		require.NoError(t, env.Admin.HSet(t.Context(), env.Keys.Key(keys.IDGenNodes, cfg.Name), "0", "?").Err())
 		_, err := idgen.LeaseSnowflake(t.Context(), env.Client(t), cfg)
 		require.ErrorContains(t, err, "node 0 is damaged")
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
+
+		s := newSequence(t, env.Client(t), 1, 10)
+		require.NoError(t, env.Admin.Set(t.Context(), env.Keys.Key(keys.IDGenSequence, "guild"), "?", 0).Err())
+		_, err = s.Next(t.Context())
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
 	})
 }
 

@@ -28,7 +28,8 @@ func LeaseSnowflake(ctx context.Context, c *redrally.Client, cfg Config) (_ *Sno
 	if err != nil {
 		return nil, err
 	}
-	ctx, span := h.Begin(ctx, "lease")
+	// An Observer that ended this goroutine would leave the lease to be renewed for ever.
+	ctx, span := h.Begin(run.Background(ctx), "lease")
 	defer span.Finish(&err)
 	if cfg, err = cfg.resolve(); err != nil {
 		return nil, err
@@ -104,24 +105,13 @@ func (l *lease) untilFloor() (time.Duration, error) {
 
 // keep renews the lease until ctx ends.
 func (l *lease) keep(ctx context.Context) {
-	retry := run.Backoff{Min: l.interval() / 10, Max: l.interval()}
-	failures := 0
-	for pause := l.interval(); run.Sleep(ctx, pause) == nil; {
-		err := l.renew(ctx)
-		switch {
-		case ctx.Err() != nil:
-			return
-		case err != nil:
-			if failures++; failures == 1 {
-				l.h.Logger().Warn("redrally: cannot renew the node number; IDs stop when its reserve is spent", "error", err)
-			}
-			pause = retry.Delay(failures)
-		case failures > 0:
-			l.h.Logger().Info("redrally: a node number is leased again")
-			failures, pause = 0, l.interval()
-		}
-		l.h.Gauge(ctx, "", "reserve", l.remaining().Seconds())
-	}
+	_ = run.Lease{ // only ctx ends it: a number that is lost is replaced by another
+		Every: l.interval(), Renew: l.renew, Lost: run.Never,
+		Failing: func(err error) {
+			l.h.Logger().Warn("redrally: cannot renew the node number; IDs stop when its reserve is spent", "error", err)
+		},
+		Recovered: func() { l.h.Logger().Info("redrally: a node number is leased again") },
+	}.Keep(ctx)
 }
 
 func (l *lease) renew(ctx context.Context) (err error) {
@@ -131,6 +121,7 @@ func (l *lease) renew(ctx context.Context) (err error) {
 	if err = l.claim(ctx); l.registry.node != before {
 		span.Status = "moved"
 	}
+	l.h.Gauge(ctx, "", "reserve", l.remaining().Seconds())
 	return err
 }
 
@@ -172,6 +163,7 @@ func (l *lease) remaining() time.Duration {
 // belongs to the next owner.
 func (l *lease) release(ctx context.Context) (err error) {
 	last := l.s.stop(errs.ErrAfterClose)
+	l.h.Gauge(ctx, "", "reserve", 0)
 	ctx, span := l.h.Begin(ctx, "release")
 	defer span.Finish(&err)
 	return l.registry.release(ctx, last)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestIDsInPostgreSQL(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	pool, ctx := pgtest.Pool(t), t.Context()
 	db := stdlib.OpenDBFromPool(pool)
 	defer db.Close()
@@ -65,7 +65,7 @@ func TestIDsInPostgreSQL(t *testing.T) {
 }
 
 func TestPostgreSQLCopiesSortsAndReturnsArrays(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	pool, ctx := pgtest.Pool(t), t.Context()
 	_, err := pool.Exec(ctx, `CREATE TABLE matches (id bigint PRIMARY KEY, request uuid UNIQUE)`)
 	require.NoError(t, err)
@@ -99,7 +99,7 @@ func postgresBlocks(pool *pgxpool.Pool) idgen.BlockSource {
 }
 
 func TestBlocksFromAPostgreSQLSequence(t *testing.T) {
-	t.Parallel()
+	slowTest(t)
 	pool := pgtest.Pool(t)
 	_, err := pool.Exec(t.Context(), `CREATE SEQUENCE guild_number INCREMENT 25`)
 	require.NoError(t, err)

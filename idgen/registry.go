@@ -48,18 +48,20 @@ func newRegistry(h *pattern.Handle, cfg Config) *registry {
 // returns Redis's time.
 func (r *registry) claim(ctx context.Context) (grant, time.Time, error) {
 	layout, bits := r.cfg.layout(), r.cfg.Bits
-	reply, err := r.h.Do(ctx, transport.Eval(transport.Repeatable, claimScript, r.keys,
+	claim := transport.Eval(transport.Repeatable, claimScript, r.keys,
 		r.owner, lua.Int(r.node), lua.Int(r.nodes),
 		lua.Int(layout.epoch), lua.Int(layout.end()), lua.Millis(r.cfg.Reserve),
 		"Epoch", formatTime(layout.epoch),
 		"Bits", fmt.Sprintf("%d/%d/%d", bits.Time, bits.Node, bits.Sequence),
 		"Reserve", r.cfg.Reserve.String(),
-	).Replicated(r.cfg.WaitReplicas, r.keys[0]))
-	if err != nil {
+	)
+	reply := lua.Read(r.h.Do(ctx, claim.Replicated(r.cfg.WaitReplicas, r.keys[0]).Urgent())).List()
+	g, now := grant{node: reply.Int(), floor: reply.Int(), ceiling: reply.Int()}, time.UnixMicro(reply.Int())
+	if err := reply.Err(); err != nil {
 		return grant{}, time.Time{}, r.explain(err)
 	}
-	r.node = reply.At(0).Int
-	return grant{node: r.node, floor: reply.At(1).Int, ceiling: reply.At(2).Int}, time.UnixMicro(reply.At(3).Int), nil
+	r.node = g.node
+	return g, now, nil
 }
 
 func (r *registry) explain(err error) error {

@@ -27,6 +27,7 @@ type registryModel struct {
 }
 
 func TestGrantsNeverOverlap(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client := env.Client(t)
 		for seed := range uint64(4) {

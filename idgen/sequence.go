@@ -19,6 +19,8 @@ const (
 
 	defaultFetchTimeout = 10 * time.Second
 	maxFetchTimeout     = time.Hour
+	// fetchGrace is how long after its deadline a source may take to return its own error.
+	fetchGrace = 100 * time.Millisecond
 )
 
 // SequenceConfig holds a Sequence's settings. Users of one sequence need not agree
@@ -54,7 +56,8 @@ func (b Block) end() int64 { return b.First + b.Count }
 // its own, such as a PostgreSQL sequence's increment, returns that many instead.
 //
 // One Sequence makes one call at a time, on a goroutine of its own. The call must
-// return when ctx ends. A panic in it becomes an error.
+// return when ctx ends: until it does, the Sequence gets no other block. A panic in it
+// becomes a [redrally.PanicError].
 type BlockSource func(ctx context.Context, size int64) (Block, error)
 
 // Sequence hands out short numbers from blocks, and fetches the next block when half
@@ -76,9 +79,22 @@ type Sequence struct {
 // fetch is one call of the source.
 type fetch struct {
 	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
+	once   sync.Once
+	done   chan struct{} // closed when the source has returned, or is overdue
+	err    error         // set before done is closed
 }
+
+// answer wakes those who wait for the fetch. Only the first call counts.
+func (f *fetch) answer(err error) {
+	f.once.Do(func() {
+		f.cancel()
+		f.err = err
+		close(f.done)
+	})
+}
+
+// sourceKey marks the context of a Sequence's source.
+type sourceKey struct{ sequence *Sequence }
 
 // background runs a Sequence's fetches: a Client, or else [unowned].
 type background interface {
@@ -125,6 +141,9 @@ func (s *Sequence) Next(ctx context.Context) (int64, error) {
 		n, f, err := s.take()
 		if f == nil {
 			return n, named(s.cfg.Name, err)
+		}
+		if ctx.Value(sourceKey{s}) != nil {
+			return 0, named(s.cfg.Name, errFetchCycle)
 		}
 		select {
 		case <-ctx.Done():
@@ -175,44 +194,41 @@ func (s *Sequence) startFetch() *fetch {
 	if s.fetching != nil {
 		return s.fetching
 	}
-	ctx, cancel := context.WithTimeout(s.owner.Life(), s.cfg.FetchTimeout)
+	ctx, cancel := context.WithTimeout(context.WithValue(s.owner.Life(), sourceKey{s}, true), s.cfg.FetchTimeout)
 	f := &fetch{cancel: cancel, done: make(chan struct{})}
-	s.fetching = f
-	if err := s.owner.Go(func(context.Context) { s.run(ctx, f) }); err != nil {
-		s.finish(f, err)
+	if err := s.owner.Go(func(context.Context) { s.callSource(ctx, f) }); err != nil {
+		f.answer(err)
+		return f
 	}
+	s.fetching = f
 	return f
 }
 
-func (s *Sequence) run(ctx context.Context, f *fetch) {
-	block, err := Block{}, errSourceExited
-	defer func() { s.settle(ctx, f, block, err) }() // deferred for the sake of runtime.Goexit
-	err = run.Call(func() (err error) {
+func (s *Sequence) callSource(ctx context.Context, f *fetch) {
+	overdue := time.AfterFunc(s.cfg.FetchTimeout+fetchGrace, func() { f.answer(s.timedOut("the source has not returned")) })
+	var block Block
+	run.Then(func() (err error) {
 		block, err = s.source(ctx, s.cfg.BlockSize)
 		return err
+	}, func(err error, _ bool) {
+		overdue.Stop()
+		if err != nil && ctx.Err() != nil {
+			err = s.timedOut(err.Error())
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err = cmp.Or(s.ended(), err, s.check(block)); err == nil {
+			s.spare = block
+		}
+		s.fetching = nil
+		f.answer(err)
 	})
 }
 
-// settle ends a fetch with what the source returned.
-func (s *Sequence) settle(ctx context.Context, f *fetch, block Block, err error) {
-	if err != nil && ctx.Err() != nil {
-		// Waiters must not take this for the end of their own contexts.
-		err = errs.Mark(errs.ErrUnavailable,
-			fmt.Errorf("no block within SequenceConfig.FetchTimeout, %v: %s", s.cfg.FetchTimeout, err.Error()))
-	}
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err = cmp.Or(s.ended(), err, s.check(block)); err == nil {
-		s.spare = block
-	}
-	s.finish(f, err)
-}
-
-func (s *Sequence) finish(f *fetch, err error) {
-	f.cancel()
-	f.err, s.fetching = err, nil
-	close(f.done)
+// timedOut takes its cause as text, since waiters must not take it for the end of their
+// own contexts.
+func (s *Sequence) timedOut(cause string) error {
+	return errs.Mark(errs.ErrUnavailable, fmt.Errorf("no block within SequenceConfig.FetchTimeout, %v: %s", s.cfg.FetchTimeout, cause))
 }
 
 // check refuses a block that is malformed, or that could repeat a number.
@@ -227,8 +243,9 @@ func (s *Sequence) check(b Block) error {
 	return nil
 }
 
-// Close cancels a fetch that is under way and waits for it. The numbers in hand are
-// never used, and Next fails with [redrally.ErrClosed]. Closing twice is harmless.
+// Close cancels a fetch that is under way and waits for it, until its deadline at most.
+// The numbers in hand are never used, and Next fails with [redrally.ErrClosed]. Closing
+// twice is harmless.
 func (s *Sequence) Close() error {
 	s.mu.Lock()
 	s.closed = true

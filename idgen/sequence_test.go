@@ -185,7 +185,7 @@ func TestASourceThatEndsItsGoroutineFailsOnlyThatFetch(t *testing.T) {
 			return idgen.Block{First: calls * size, Count: size}, nil
 		})
 		_, err := s.Next(t.Context())
-		require.ErrorContains(t, err, "ended its goroutine")
+		require.ErrorAs(t, err, new(*redrally.PanicError))
 		assert.Equal(t, []int64{20}, draw(t, s, 1))
 	})
 }

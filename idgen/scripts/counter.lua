@@ -5,7 +5,7 @@ local function read_counter(key)
     return nil
   end
   if not string.match(text, '^%d+$') then
-    error('the counter is not a whole number')
+    error('WRONGTYPE the counter is not a whole number')
   end
   return tonumber(text)
 end

@@ -6,9 +6,11 @@
 
 --include counter.lua
 
-local stored = read_counter(KEYS[1])
-if stored and stored >= tonumber(ARGV[1]) then
+local counter, first = KEYS[1], ARGV[1]
+
+local stored = read_counter(counter)
+if stored and stored >= tonumber(first) then
   return 0
 end
-redis.call('SET', KEYS[1], ARGV[1])
+redis.call('SET', counter, first)
 return 1

@@ -9,7 +9,7 @@ local function read_node(registry, node)
   end
   local owner, floor, ceiling = string.match(record, '^(%S+) (%d+) (%d+)$')
   if not owner then
-    error('the record of node ' .. node .. ' is damaged')
+    error('WRONGTYPE the record of node ' .. node .. ' is damaged')
   end
   return owner, tonumber(floor), tonumber(ceiling)
 end
@@ -26,6 +26,6 @@ local function rewrite_node(registry, node, owner, floor, ceiling)
 end
 
 -- What stands for an owner once it has given its number back.
-local function departed(owner)
+local function closed_owner(owner)
   return 'closed:' .. owner
 end

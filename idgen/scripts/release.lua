@@ -13,5 +13,5 @@ local owner, floor = read_node(registry, node)
 if owner ~= caller then
   return 0
 end
-rewrite_node(registry, node, departed(caller), floor, math.max(floor, last))
+rewrite_node(registry, node, closed_owner(caller), floor, math.max(floor, last))
 return 1

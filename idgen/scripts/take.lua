@@ -10,9 +10,10 @@
 --include int.lua
 --include counter.lua
 
+local counter = KEYS[1]
 local size, seen, limit = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 
-local stored = read_counter(KEYS[1])
+local stored = read_counter(counter)
 if not stored then
   return redis.error_reply('MISSING no such sequence')
 end
@@ -21,5 +22,5 @@ local count = math.min(size, limit - first)
 if count <= 0 then
   return redis.error_reply('EXHAUSTED no numbers are left')
 end
-redis.call('SET', KEYS[1], int(first + count))
+redis.call('SET', counter, int(first + count))
 return {first, count, stored}
