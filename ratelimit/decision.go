@@ -41,10 +41,10 @@ func (d Decision) status() string {
 
 // demand is what a call asks of its limits.
 type demand struct {
-	cost     int
-	upTo     int           // if above cost, charge as much of this as fits
-	patience time.Duration // how far off a slot may be reserved
-	peek     bool          // charge nothing
+	cost    int
+	upTo    int           // if above cost, charge as much of this as fits
+	maxWait time.Duration // how far off a slot may be reserved
+	peek    bool          // charge nothing
 }
 
 // isPlain reports whether the demand is for its cost, now, and no more.
@@ -57,7 +57,8 @@ type verdict struct {
 	charged  int
 	// wait is the time until the cost fits. After a charge it is the time until the
 	// reserved slot or, if less than upTo was charged, until the cost fits again.
-	wait time.Duration
+	wait        time.Duration
+	reservation *reservation // nil unless a slot was reserved
 
 	tightest  int // index of the rule that has least remaining
 	remaining int

@@ -23,6 +23,9 @@
 // probe finds it well, so a frozen server does not slow every call. What was
 // admitted meanwhile is not charged to Redis afterwards.
 //
+// Overload is no outage. A call that the process cannot send in time fails with
+// [redrally.ErrOverloaded] under every policy, so a flood cannot get itself admitted.
+//
 // A call whose reply is lost is never re-sent. Redis has charged it once or not at
 // all, and the outage policy decides it.
 //

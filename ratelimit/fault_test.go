@@ -73,6 +73,7 @@ func TestEachPolicyAnswersAnOutage(t *testing.T) {
 }
 
 func TestAFrozenRedisIsLeftAlone(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(300*time.Millisecond))
 		limit := ratelimit.TokenBucket(1, day, 1000)
@@ -148,6 +149,38 @@ func TestAClosedClientSaysSoOnEveryCall(t *testing.T) {
 		_, peek := l.Peek(ctx, "amy")
 		for _, err := range []error{allow, peek, l.Wait(ctx, "amy"), l.Refund(ctx, "amy", 1), l.Reset(ctx, "amy")} {
 			require.ErrorIs(t, err, redrally.ErrClosed)
+		}
+	})
+}
+
+func TestNoPolicyAdmitsWhatIsRefusedForOverload(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, refuse := env.OverloadedClient(t)
+		for _, policy := range []ratelimit.OutagePolicy{ratelimit.FailLocal, ratelimit.FailOpen, ratelimit.FailClosed} {
+			for _, hybrid := range []ratelimit.Hybrid{{}, {BlockSize: 10, MaxAge: day}} {
+				l := open(t, client, ratelimit.Config{OnOutage: policy, Hybrid: hybrid}, ratelimit.TokenBucket(1, day, 100))
+				refuse.Store(true)
+				for range 5 { // more than would open the breaker
+					d, err := l.Allow(t.Context(), "amy")
+					require.ErrorIs(t, err, redrally.ErrOverloaded)
+					require.Zero(t, d)
+					require.ErrorIs(t, l.Wait(t.Context(), "amy"), redrally.ErrOverloaded)
+				}
+				refuse.Store(false)
+				assert.False(t, take(t, l, "amy", 1).Degraded)
+			}
+		}
+	})
+}
+
+func TestADemotedPrimaryIsReportedAsReadOnly(t *testing.T) {
+	slowTest(t)
+	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
+		pair.Switch(t)
+		for _, limit := range algorithms(10, day) {
+			_, err := open(t, env.Client(t), strict, limit).Allow(t.Context(), "amy")
+			require.ErrorIs(t, err, redrally.ErrUnavailable)
+			require.ErrorContains(t, err, "READONLY")
 		}
 	})
 }

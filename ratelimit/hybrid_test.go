@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -73,6 +74,7 @@ func TestHybridProcessesStayWithinTheirBound(t *testing.T) {
 }
 
 func TestAHybridKeepsItsBoundOnRandomTimelines(t *testing.T) {
+	slowTest(t)
 	const processes, block, rate, burst = 3, 8, 50, 40
 	for seed := range uint64(3) {
 		inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
@@ -194,5 +196,19 @@ func TestAHybridSpendsItsStockAndThenDegrades(t *testing.T) {
 			return d, err
 		})
 		assert.Len(t, allowed, 20)
+	})
+}
+
+func TestASlowReplyDoesNotLengthenABlocksLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, link := redistest.NewBubble(t).Client(t)
+		l := open(t, client, ratelimit.Config{Hybrid: ratelimit.Hybrid{BlockSize: 100}}, ratelimit.TokenBucket(1, year, 50))
+		admitted(t, l, "amy", 3) // takes 1 and 2
+		link.DelayReplies(time.Second/2, "amy")
+		take(t, l, "amy", 1) // takes 4
+		link.DelayReplies(0, "")
+		time.Sleep(time.Second / 2)
+		take(t, l, "amy", 1)
+		assert.Equal(t, 42, peek(t, l, "amy").Remaining, "the three that were left are as old as their request")
 	})
 }

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/engine/transport"
@@ -23,10 +24,12 @@ type Limiter struct {
 
 // shared is what a Limiter has in common with its views.
 type shared struct {
-	handle    *pattern.Handle
-	config    Config
-	emergency *emergency
-	stocks    *stocks // nil unless the hybrid is on
+	handle *pattern.Handle
+	config Config
+	local  *localLimiter
+	stocks *stocks // nil unless the hybrid is on
+
+	undoRecords func() *undoRecords // made when a waiter first leaves
 }
 
 // New returns a Limiter. It does no I/O.
@@ -40,8 +43,11 @@ func New(c *redrally.Client, cfg Config) (*Limiter, error) {
 		return nil, handle.Wrap(err)
 	}
 	base := Limiter{
-		shared: &shared{handle: handle, config: cfg, emergency: newEmergency(cfg), stocks: newStocks(cfg)},
-		plan:   &plan{},
+		shared: &shared{
+			handle: handle, config: cfg, local: newLocalLimiter(cfg), stocks: newStocks(cfg),
+			undoRecords: sync.OnceValue(newUndoRecords),
+		},
+		plan: &plan{},
 	}
 	l := base.WithLimits(cfg.Limits...)
 	if l.err != nil {
@@ -60,7 +66,9 @@ func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
 // is [ErrNeverFits].
 //
 // If Redis cannot answer, [Config.OnOutage] does, and the error is nil unless that
-// is [FailClosed]. With an error the Decision is never Allowed.
+// is [FailClosed]. Overload is no outage: under every policy, a call that this process
+// cannot send in time fails with [redrally.ErrOverloaded]. With an error the Decision
+// is never Allowed.
 func (l *Limiter) AllowN(ctx context.Context, key string, n int) (Decision, error) {
 	return l.answer(ctx, "allow", key, demand{cost: n, peek: n == 0})
 }
@@ -140,7 +148,7 @@ func (l *Limiter) Reset(ctx context.Context, key string) (err error) {
 	}
 	defer l.stocks.forget(l.plan, key)
 	names := l.plan.keys(key)
-	l.emergency.forget(names)
+	l.local.forget(names)
 	_, err = l.handle.Try(ctx, names[0], transport.Command(transport.Once, names[0], append([]string{"UNLINK"}, names...)...))
 	return err
 }

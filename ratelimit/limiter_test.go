@@ -211,6 +211,7 @@ func TestPeekingAndRefusalsWriteNothing(t *testing.T) {
 }
 
 func TestIdleKeysExpire(t *testing.T) {
+	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		l := open(t, env.Client(t), strict, algorithms(5, 20*time.Millisecond)...)
 		require.True(t, take(t, l, "amy", 1).Allowed)

@@ -44,7 +44,7 @@ func open(tb testing.TB, client *redrally.Client, cfg ratelimit.Config, limits .
 	return limiter
 }
 
-// strict keeps the emergency limiter from standing in for Redis unnoticed.
+// strict keeps the local limiter from standing in for Redis unnoticed.
 var strict = ratelimit.Config{OnOutage: ratelimit.FailClosed}
 
 // stopped returns a strict limiter on a new client, with the scripts' clock at origin.
@@ -102,4 +102,13 @@ func inBubble(t *testing.T, test func(t *testing.T, server *inmemory.Server, cli
 		require.NoError(t, err)
 		test(t, server, client)
 	})
+}
+
+// slowTest marks a test that takes seconds: it runs beside the others, and not under -short.
+func slowTest(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	t.Parallel()
 }

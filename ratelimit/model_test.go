@@ -175,6 +175,8 @@ func (m modelled) wait(plan int, now int64, cost int) time.Duration {
 
 // timeline is one key's counters, in Redis and in the model.
 type timeline struct {
+	keys     []string // those seen so far
+	leaves   []func() // one for each waiter
 	env      *redistest.Env
 	proxy    *faultproxy.Proxy
 	key      string
@@ -202,18 +204,19 @@ func (tl *timeline) decision(plan int, wait time.Duration) ratelimit.Decision {
 	return d
 }
 
-// reserve has a waiter take a slot, and give up once Redis has recorded it.
+// reserve has a waiter take a slot, which it keeps until the timeline ends.
 func (tl *timeline) reserve(t *testing.T, plan, cost int, wait time.Duration) {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
 	held, result := tl.proxy.HoldReply(faultproxy.Script("decide.lua")), make(chan error)
 	go func() { result <- tl.views[plan].WaitN(ctx, tl.key, cost) }()
 	held.Release(t)
-	cancel()
-	if err := redistest.Receive(t, result); err != nil { // a slot microseconds away may have come
-		require.ErrorIs(t, err, context.Canceled)
-	}
+	tl.leaves = append(tl.leaves, func() {
+		cancel()
+		if err := redistest.Receive(t, result); err != nil { // a slot that was near may have come
+			require.ErrorIs(t, err, context.Canceled)
+		}
+	})
 	tl.reserved = tl.now + wait.Microseconds()
 	for _, c := range tl.counters {
 		if bucket, ok := c.model.(*bucketModel); ok {
@@ -255,12 +258,16 @@ func (tl *timeline) step(t *testing.T, random *rand.Rand, canWait bool) (want, g
 // persist stops the keys' TTLs, which run on the real clock while the test's stands still.
 func (tl *timeline) persist(t *testing.T) {
 	t.Helper()
-	for _, key := range tl.env.AllKeys(t) {
+	if len(tl.keys) < len(tl.counters) {
+		tl.keys = tl.env.AllKeys(t)
+	}
+	for _, key := range tl.keys {
 		require.NoError(t, tl.env.Admin.Persist(t.Context(), key).Err())
 	}
 }
 
 func TestEveryAlgorithmMatchesItsModel(t *testing.T) {
+	slowTest(t)
 	const timelines, steps = 24, 40
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
@@ -306,6 +313,11 @@ func runTimeline(t *testing.T, tl *timeline, base *ratelimit.Limiter, seed uint6
 		tl.counters = append(tl.counters, member)
 	}
 
+	defer func() {
+		for _, leave := range tl.leaves {
+			leave()
+		}
+	}()
 	for step := range steps {
 		tl.env.SetTime(time.UnixMicro(tl.now))
 		started := time.Now()

@@ -10,7 +10,7 @@ import (
 // degrade applies the outage policy to a demand that failed with err.
 func (l *Limiter) degrade(ctx context.Context, key string, d demand, err error) (verdict, error) {
 	switch {
-	case !errs.IsOutage(err), errors.Is(err, errs.ErrClosed):
+	case !errs.IsDown(err), errors.Is(err, errs.ErrClosed): // under overload, a policy would admit the flood
 		return verdict{}, err
 	case ctx.Err() != nil:
 		if !errors.Is(err, errs.ErrOutcomeUnknown) {
@@ -22,6 +22,6 @@ func (l *Limiter) degrade(ctx context.Context, key string, d demand, err error) 
 	case l.config.OnOutage == FailOpen:
 		return verdict{degraded: true, allowed: true, tightest: l.plan.narrowest, remaining: l.plan.quota()}, nil
 	default:
-		return l.emergency.decide(l.plan, key, d), nil
+		return l.local.decide(l.plan, key, d), nil
 	}
 }

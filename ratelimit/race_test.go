@@ -86,6 +86,7 @@ func TestAScopeAndItsMembersAreChargedTogether(t *testing.T) {
 }
 
 func TestMergedCallsKeepToTheirOwnKeysAndPlans(t *testing.T) {
+	slowTest(t)
 	const keys = 40
 	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
 		l := stopped(t, env, ratelimit.FixedWindow(1, day))

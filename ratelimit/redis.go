@@ -3,7 +3,9 @@ package ratelimit
 import (
 	"context"
 	"embed"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
@@ -19,6 +21,7 @@ var (
 
 	decideScript = lua.MustLoad(scripts, "scripts/decide.lua")
 	takeScript   = lua.MustLoad(scripts, "scripts/take.lua")
+	undoScript   = lua.MustLoad(scripts, "scripts/undo.lua")
 
 	// Each call carries its own limits, so the calls of all limiters can merge.
 	writes = &transport.Group{Kind: transport.Once, Script: decideScript, MaxWeight: maxRunWeight}
@@ -34,12 +37,12 @@ func (l *Limiter) askRedis(ctx context.Context, key string, d demand) (verdict, 
 		if d.cost > 1 {
 			args = p.rules[0].takeArgs(d.cost)
 		}
-		reply, err := l.handle.Try(ctx, names[0], takes.Call(1, names, args...))
-		if err != nil {
-			return verdict{}, err
-		}
-		if reply.Int != 0 {
-			return p.rules[0].takeVerdict(d.cost, reply.Int), nil
+		reply := lua.Read(l.handle.Try(ctx, names[0], takes.Call(1, names, args...)))
+		switch debt := reply.Int(); {
+		case reply.Err() != nil:
+			return verdict{}, reply.Err()
+		case debt != 0:
+			return p.rules[0].takeVerdict(d.cost, debt), nil
 		}
 	}
 
@@ -47,25 +50,44 @@ func (l *Limiter) askRedis(ctx context.Context, key string, d demand) (verdict, 
 	if d.peek {
 		group, action = reads, "peek"
 	}
-	reply, err := l.handle.Try(ctx, names[0], group.Call(p.weight, names, p.decideArg(action, d)))
-	if err != nil {
-		return verdict{}, err
-	}
+	reply := lua.Read(l.handle.Try(ctx, names[0], group.Call(p.weight, names, p.decideArg(action, d)))).List()
 	v := verdict{
-		charged:   int(reply.At(0).Int),
-		wait:      time.Duration(reply.At(1).Int) * time.Microsecond,
-		tightest:  int(reply.At(2).Int),
-		remaining: int(reply.At(3).Int),
-		reset:     time.Duration(reply.At(4).Int) * time.Microsecond,
+		charged:   int(reply.Int()),
+		wait:      time.Duration(reply.Int()) * time.Microsecond,
+		tightest:  int(reply.Int()),
+		remaining: int(reply.Int()),
+		reset:     time.Duration(reply.Int()) * time.Microsecond,
+	}
+	if reply.Len() > 0 {
+		v.reservation = l.readReservation(names, reply.List())
+	}
+	if err := reply.Err(); err != nil {
+		return verdict{}, err
 	}
 	v.allowed = v.charged > 0 || v.wait == 0
 	return v, nil
 }
 
+func (l *Limiter) readReservation(names []string, records *lua.Reply) *reservation {
+	var args []string
+	befores, afters := slices.Clone(names), slices.Clone(names)
+	for i := range names {
+		record := records.List()
+		before, wholeAt, after := record.Text(), record.Text(), record.Text()
+		args = append(args, l.plan.rules[i].letter, before, after, wholeAt)
+		befores, afters = append(befores, before), append(afters, after)
+	}
+	undo := func(ctx context.Context) (bool, error) {
+		reply := lua.Read(l.handle.Try(ctx, names[0], transport.Eval(transport.Once, undoScript, names, args...).Urgent()))
+		return reply.Flag(), reply.Err()
+	}
+	return &reservation{before: strings.Join(befores, "\n"), after: strings.Join(afters, "\n"), undo: undo}
+}
+
 // decideArg returns a call's argument to decide.lua.
 func (p *plan) decideArg(action string, d demand) string {
 	return action + " " + strconv.Itoa(d.cost) + " " + strconv.Itoa(max(d.cost, d.upTo)) + " " +
-		lua.Int(microseconds(d.patience)) + p.text
+		lua.Int(microseconds(d.maxWait)) + p.text
 }
 
 // fitsTake reports whether take.lua can serve the rule.

@@ -1,12 +1,14 @@
 package ratelimit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // Wait is [Limiter.WaitN] with a cost of 1.
@@ -19,9 +21,10 @@ func (l *Limiter) Wait(ctx context.Context, key string) error {
 // line up in the order in which they reach Redis.
 //
 // If the slot lies past ctx's deadline or the end of the queue ([Config.MaxWait]),
-// it reserves nothing and returns [ErrWaitTooLong] at once. A caller that gives up
-// after reserving does not get its charge back: the slots behind it are taken. Nor
-// does one whose slot was in time until the round trip used up the margin.
+// it reserves nothing and returns [ErrWaitTooLong] at once.
+//
+// A caller whose ctx ends during the sleep gives its slot back, once nobody holds a
+// later one. While somebody does, the slot stays empty: those behind it keep theirs.
 //
 // A view with members cannot wait, since one member's slot would hold up the rest.
 func (l *Limiter) WaitN(ctx context.Context, key string, n int) (err error) {
@@ -31,10 +34,10 @@ func (l *Limiter) WaitN(ctx context.Context, key string, n int) (err error) {
 		return errs.Invalidf("a view with members cannot wait; use Allow and its RetryAfter")
 	}
 	queue := l.queueLength()
-	d := demand{cost: n, patience: queue, peek: n == 0}
+	d := demand{cost: n, maxWait: queue, peek: n == 0}
 	deadline, hasDeadline := ctx.Deadline()
 	if hasDeadline {
-		d.patience = max(min(queue, time.Until(deadline)), 0)
+		d.maxWait = max(min(queue, time.Until(deadline)), 0)
 	}
 	v, err := l.decide(ctx, key, d)
 	if err != nil || n == 0 {
@@ -46,10 +49,12 @@ func (l *Limiter) WaitN(ctx context.Context, key string, n int) (err error) {
 		err = fmt.Errorf("%w: the next slot is in %v, and the queue ends at %v", ErrWaitTooLong, v.wait, queue)
 	case !v.allowed, hasDeadline && v.wait > max(time.Until(deadline), 0):
 		// The second case is a slot that fitted until the round trip used up the margin.
+		l.cancel(v.reservation)
 		err = errs.Mark(context.DeadlineExceeded,
 			fmt.Errorf("%w: the next slot is in %v, past the context's deadline", ErrWaitTooLong, v.wait))
 	default:
 		if err := l.sleep(ctx, v.wait); err != nil {
+			l.cancel(v.reservation)
 			return err
 		}
 	}
@@ -75,14 +80,10 @@ func (l *Limiter) sleep(ctx context.Context, d time.Duration) error {
 	if d == 0 {
 		return nil
 	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-l.handle.Life().Done():
-		return errs.ErrAfterClose
+	open, stop := l.handle.WhileOpen(ctx)
+	defer stop()
+	if run.Sleep(open, d) != nil {
+		return cmp.Or(ctx.Err(), errs.ErrAfterClose)
 	}
+	return nil
 }

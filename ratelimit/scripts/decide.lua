@@ -1,16 +1,18 @@
 -- Runs any number of calls, each on any number of limits that pass or fail together.
 --
 -- KEYS   one for each limit of each call
--- ARGV   one for each call: "action least most patience", then for each of its
+-- ARGV   one for each call: "action least most max_wait", then for each of its
 --        limits " algorithm:quota:period:ticks"
 --          take    charges as much of most as fits now, but at least least, for
---                  which it may reserve a slot up to patience from now
+--                  which it may reserve a slot up to max_wait from now
 --          peek    is a take that charges nothing
 --          refund  gives least back
--- Reply  for each call: {charged, wait, tightest, remaining, reset}
+-- Reply  for each call: {charged, wait, tightest, remaining, reset, reservation}
 --          wait      until least fits; after a charge, until the slot; after a
 --                    charge short of most, until least fits again
---          tightest  the limit with least remaining, from 0, and its last two figures
+--          tightest  the limit with least remaining, from 0, and its two figures
+--          reservation  only if a slot was reserved: for each limit, {state before, when
+--                    that is whole again, state after}, for undo.lua
 --
 -- Times are in microseconds. Each algorithm is a table of functions:
 --   load(key, limit)              its state, or nil if the key holds something else
@@ -18,7 +20,7 @@
 --   status(state, limit)          what remains, and the time until all does
 --   take(state, limit, cost, at)  charges cost, which fits at that time
 --   refund(state, limit, cost)
---   encode(state)                 the string to store, unless it writes for itself
+--   encode(state)                 the string to store or, if it writes_itself, the latest entry
 --include clock.lua
 local now = clock_us()
 --include muldiv.lua
@@ -29,8 +31,8 @@ local now = clock_us()
 local algorithms = {b = bucket, f = window, s = window, l = log}
 
 local function parse(text)
-  local action, least, most, patience = string.match(text, '^(%a+) (%d+) (%d+) (%d+)')
-  local call = {action = action, least = tonumber(least), most = tonumber(most), patience = tonumber(patience)}
+  local action, least, most, max_wait = string.match(text, '^(%a+) (%d+) (%d+) (%d+)')
+  local call = {action = action, least = tonumber(least), most = tonumber(most), max_wait = tonumber(max_wait)}
   for letter, quota, period, ticks in string.gmatch(text, ' (%a):(%d+):(%d+):(%d+)') do
     call[#call + 1] = {
       algorithm = algorithms[letter],
@@ -87,11 +89,35 @@ local function change(call, offset, cost, at)
   for i = 1, #call do
     local limit, key = call[i], KEYS[offset + i]
     limit.algorithm[call.action](states[i], limit, cost < limit.quota and cost or limit.quota, at)
-    if limit.algorithm.encode and not limit_by_changed_key[key] then
+    if not limit.algorithm.writes_itself and not limit_by_changed_key[key] then
       limit_by_changed_key[key] = limit
       changed_keys[#changed_keys + 1] = key
     end
   end
+end
+
+local function reserve(call, offset, wait)
+  local records = {}
+  for i, limit in ipairs(call) do
+    local _, reset = limit.algorithm.status(states[i], limit)
+    records[i] = {limit.algorithm.encode(states[i]), int(now + reset)}
+  end
+  change(call, offset, call.least, now + wait)
+  for i, limit in ipairs(call) do
+    records[i][3] = limit.algorithm.encode(states[i])
+  end
+  return records
+end
+
+-- Returns what was charged, and the wait for more if that is short of most.
+local function take_now(call, offset)
+  local charged = call.least
+  if call.most > charged then
+    local _, remaining = tightest(call)
+    charged = math.min(call.most, remaining)
+  end
+  change(call, offset, charged, now)
+  return charged, charged < call.most and longest_wait(call) or 0
 end
 
 local function decide(call, offset)
@@ -101,20 +127,23 @@ local function decide(call, offset)
     change(call, offset, call.least)
     return 0
   end
-  local charged, wait = 0, longest_wait(call)
-  if call.action == 'take' and wait <= call.patience then
-    charged = call.least
-    if call.most > charged then
-      local _, remaining = tightest(call)
-      charged = math.min(call.most, remaining)
-    end
-    change(call, offset, charged, now + wait)
-    if charged < call.most then
-      wait = longest_wait(call)
-    end
+  local charged, wait, reservation = 0, longest_wait(call), nil
+  if call.action == 'take' and wait == 0 then
+    charged, wait = take_now(call, offset)
+  elseif call.action == 'take' and wait <= call.max_wait then
+    charged, reservation = call.least, reserve(call, offset, wait)
   end
   local index, remaining, reset = tightest(call)
-  return {charged, wait, index, remaining, reset}
+  return {charged, wait, index, remaining, reset, reservation}
+end
+
+local function save(key, state, limit)
+  local _, reset = limit.algorithm.status(state, limit)
+  if reset > 0 then
+    redis.call('SET', key, limit.algorithm.encode(state), 'EX', ttl(reset))
+  else
+    redis.call('UNLINK', key)
+  end
 end
 
 local calls_by_text, replies, offset = {}, {}, 0
@@ -127,12 +156,6 @@ end
 
 for i = 1, #changed_keys do
   local key = changed_keys[i]
-  local state, limit = states_by_key[key], limit_by_changed_key[key]
-  local _, reset = limit.algorithm.status(state, limit)
-  if reset > 0 then
-    redis.call('SET', key, limit.algorithm.encode(state), 'EX', ttl(reset))
-  else
-    redis.call('UNLINK', key)
-  end
+  save(key, states_by_key[key], limit_by_changed_key[key])
 end
 return replies

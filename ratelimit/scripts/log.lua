@@ -4,7 +4,7 @@
 --
 -- The state has the oldest and newest entries in the window, or neither. Unlike
 -- the other algorithms, this one writes as it goes.
-local log = {}
+local log = {writes_itself = true}
 
 local function read_entry(key, index)
   local text = redis.call('LINDEX', key, int(index))
@@ -107,4 +107,8 @@ function log.refund(state, _, cost)
   redis.call('LSET', state.key, int(newest.index), encode_entry(newest))
   redis.call('LTRIM', state.key, '0', int(newest.index))
   state.length, state.newest = newest.index + 1, newest
+end
+
+function log.encode(state)
+  return state.newest and encode_entry(state.newest) or ''
 end

@@ -1,6 +1,8 @@
 package ratelimit
 
 import (
+	"context"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -16,8 +18,8 @@ const (
 	windowGrains = 8
 )
 
-// emergency is the limiter of [FailLocal].
-type emergency struct {
+// localLimiter is the limiter of [FailLocal].
+type localLimiter struct {
 	share float64
 	epoch time.Time
 
@@ -26,12 +28,13 @@ type emergency struct {
 	counts   *otter.Cache[string, localCount] // by Redis key; nil until the first outage
 }
 
-// localCount is a key's usage under one rule. Times run from the emergency's epoch.
+// localCount is a key's usage under one rule. Times run from the limiter's epoch. It
+// never changes, so that a reservation can be undone by putting an earlier one back.
 //
 // A cost above the share passes when nothing is in use, and is then paid off in full.
 type localCount interface {
 	wait(r localRule, now time.Duration, cost float64) time.Duration
-	take(r localRule, now, wait time.Duration, cost float64)
+	take(r localRule, now, wait time.Duration, cost float64) localCount
 	status(r localRule, now time.Duration) (remaining int, reset time.Duration)
 }
 
@@ -42,14 +45,14 @@ type localRule struct {
 	window   time.Duration // zero for a bucket
 }
 
-func newEmergency(cfg Config) *emergency {
-	return &emergency{share: cfg.LocalShare, epoch: time.Now(), capacity: cfg.LocalSize}
+func newLocalLimiter(cfg Config) *localLimiter {
+	return &localLimiter{share: cfg.LocalShare, epoch: time.Now(), capacity: cfg.LocalSize}
 }
 
-func (e *emergency) scale(r *rule) localRule {
-	quota := max(math.Floor(float64(r.quota)*e.share+roundingSlack), 1)
+func (l *localLimiter) scale(r *rule) localRule {
+	quota := max(math.Floor(float64(r.quota)*l.share+roundingSlack), 1)
 	if r.isBucket() {
-		return localRule{quota: quota, interval: float64(r.period) / (float64(r.count) * e.share)}
+		return localRule{quota: quota, interval: float64(r.period) / (float64(r.count) * l.share)}
 	}
 	return localRule{quota: quota, interval: float64(r.period) / quota, window: r.period}
 }
@@ -62,54 +65,80 @@ func (r localRule) timeFor(tokens float64) time.Duration {
 	return time.Duration(min(math.Ceil(tokens*r.interval), float64(2*maxSpan)))
 }
 
-func (e *emergency) decide(p *plan, key string, d demand) verdict {
+func (l *localLimiter) decide(p *plan, key string, d demand) verdict {
 	names := p.keys(key)
 	counts := make([]localCount, len(names))
 	v := verdict{degraded: true}
 
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	now := time.Since(e.epoch)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Since(l.epoch)
 	for i, name := range names {
-		counts[i] = e.load(name, &p.rules[i])
-		v.wait = max(v.wait, counts[i].wait(e.scale(&p.rules[i]), now, float64(d.cost)))
+		counts[i] = l.load(name, &p.rules[i])
+		v.wait = max(v.wait, counts[i].wait(l.scale(&p.rules[i]), now, float64(d.cost)))
 	}
-	v.allowed = v.wait <= d.patience
+	v.allowed = v.wait <= d.maxWait
 	for i, count := range counts {
-		r := e.scale(&p.rules[i])
+		r := l.scale(&p.rules[i])
 		if v.allowed && !d.peek {
-			count.take(r, now, v.wait, float64(d.cost))
-			e.counts.Set(names[i], count)
+			count = count.take(r, now, v.wait, float64(d.cost))
+			l.counts.Set(names[i], count)
 		}
 		remaining, reset := count.status(r, now)
 		if i == 0 || remaining < v.remaining || remaining == v.remaining && reset > v.reset {
 			v.tightest, v.remaining, v.reset = i, remaining, reset
 		}
 	}
+	if v.allowed && !d.peek && v.wait > 0 {
+		v.reservation = l.reserved(names, counts)
+	}
 	return v
 }
 
-func (e *emergency) load(name string, r *rule) localCount {
-	if e.counts == nil {
-		e.counts = otter.Must(&otter.Options[string, localCount]{MaximumSize: e.capacity})
+// reserved returns the reservation that has just replaced the counts before. l.mu is held.
+func (l *localLimiter) reserved(names []string, before []localCount) *reservation {
+	state := func() string {
+		counts := make([]localCount, len(names))
+		for i, name := range names {
+			counts[i], _ = l.counts.GetIfPresent(name)
+		}
+		return fmt.Sprint(names, counts)
 	}
-	if count, ok := e.counts.GetIfPresent(name); ok {
+	after := state()
+	return &reservation{before: fmt.Sprint(names, before), after: after, undo: func(context.Context) (bool, error) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if state() != after {
+			return false, nil
+		}
+		for i, name := range names {
+			l.counts.Set(name, before[i])
+		}
+		return true, nil
+	}}
+}
+
+func (l *localLimiter) load(name string, r *rule) localCount {
+	if l.counts == nil {
+		l.counts = otter.Must(&otter.Options[string, localCount]{MaximumSize: l.capacity})
+	}
+	if count, ok := l.counts.GetIfPresent(name); ok {
 		return count
 	}
 	if r.isBucket() {
-		return &localBucket{}
+		return localBucket{}
 	}
-	return &localWindow{}
+	return localWindow{}
 }
 
-func (e *emergency) forget(names []string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.counts == nil {
+func (l *localLimiter) forget(names []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.counts == nil {
 		return
 	}
 	for _, name := range names {
-		e.counts.Invalidate(name)
+		l.counts.Invalidate(name)
 	}
 }
 
@@ -119,20 +148,20 @@ type localBucket struct {
 	at   time.Duration
 }
 
-func (b *localBucket) usedAt(r localRule, now time.Duration) float64 {
+func (b localBucket) usedAt(r localRule, now time.Duration) float64 {
 	return max(b.used-float64(now-b.at)/r.interval, 0)
 }
 
-func (b *localBucket) wait(r localRule, now time.Duration, cost float64) time.Duration {
+func (b localBucket) wait(r localRule, now time.Duration, cost float64) time.Duration {
 	return r.timeFor(b.usedAt(r, now) + min(cost, r.quota) - r.quota)
 }
 
-func (b *localBucket) take(r localRule, now, wait time.Duration, cost float64) {
-	// What is earned before the slot cannot fill the bucket past its brim.
-	b.used, b.at = max(b.usedAt(r, now), float64(wait)/r.interval)+cost, now
+func (b localBucket) take(r localRule, now, wait time.Duration, cost float64) localCount {
+	// What is earned before the slot cannot fill the bucket past its capacity.
+	return localBucket{used: max(b.usedAt(r, now), float64(wait)/r.interval) + cost, at: now}
 }
 
-func (b *localBucket) status(r localRule, now time.Duration) (remaining int, reset time.Duration) {
+func (b localBucket) status(r localRule, now time.Duration) (remaining int, reset time.Duration) {
 	used := b.usedAt(r, now)
 	return int(max(r.quota-used+roundingSlack, 0)), r.timeFor(used)
 }
@@ -149,7 +178,7 @@ type localCharge struct {
 	until time.Duration
 }
 
-func (w *localWindow) wait(r localRule, now time.Duration, cost float64) time.Duration {
+func (w localWindow) wait(r localRule, now time.Duration, cost float64) time.Duration {
 	at, room := max(w.slot, now), r.quota-min(cost, r.quota)
 	for _, c := range slices.Backward(w.charges) {
 		if room -= c.cost; room < 0 {
@@ -159,9 +188,9 @@ func (w *localWindow) wait(r localRule, now time.Duration, cost float64) time.Du
 	return at - now
 }
 
-func (w *localWindow) take(r localRule, now, wait time.Duration, cost float64) {
+func (w localWindow) take(r localRule, now, wait time.Duration, cost float64) localCount {
 	w.slot = now + wait
-	w.charges = slices.DeleteFunc(w.charges, func(c localCharge) bool { return c.until <= w.slot })
+	w.charges = slices.DeleteFunc(slices.Clone(w.charges), func(c localCharge) bool { return c.until <= w.slot })
 	next, grain := localCharge{cost: cost, until: w.slot + r.window}, r.window/windowGrains
 	if cost > r.quota {
 		next.until = w.slot + r.timeFor(cost)
@@ -169,12 +198,13 @@ func (w *localWindow) take(r localRule, now, wait time.Duration, cost float64) {
 	if n := len(w.charges); n > 0 && w.charges[n-1].until/grain >= next.until/grain {
 		last := &w.charges[n-1]
 		last.cost, last.until = last.cost+cost, max(last.until, next.until)
-		return
+	} else {
+		w.charges = append(w.charges, next)
 	}
-	w.charges = append(w.charges, next)
+	return w
 }
 
-func (w *localWindow) status(r localRule, now time.Duration) (remaining int, reset time.Duration) {
+func (w localWindow) status(r localRule, now time.Duration) (remaining int, reset time.Duration) {
 	left := r.quota
 	for _, c := range w.charges {
 		if c.until > now {
