@@ -16,7 +16,7 @@ type keyQueue struct {
 	since  time.Time // when the call for the first claim began; zero between calls
 }
 
-// dispatcher delivers claims: queues side by side, and each keyQueue in order.
+// dispatcher delivers claims: queues side by side, and each in order.
 type dispatcher struct {
 	relay    *Relay
 	deliver  func(context.Context, Event) error
@@ -27,7 +27,7 @@ type dispatcher struct {
 
 	mu       sync.Mutex
 	term     *term
-	queues   map[*keyQueue]struct{} // those with claims; a worker whose keyQueue is gone is ignored
+	queues   map[*keyQueue]struct{} // those with claims; a worker whose queue is gone is ignored
 	byKey    map[string]*keyQueue
 	runnable []*keyQueue
 	weight   int // of all claims
@@ -195,7 +195,7 @@ func (d *dispatcher) enqueue(claim queue.Claim) {
 	d.weight += claim.Weight
 }
 
-// serve makes calls until no keyQueue is runnable.
+// serve makes calls until no queue is runnable.
 func (d *dispatcher) serve() {
 	for {
 		ctx, q, claim := d.next()
@@ -210,7 +210,7 @@ func (d *dispatcher) serve() {
 	}
 }
 
-// next takes a runnable keyQueue and its first claim. If there is none, the worker must end.
+// next takes a runnable queue and its first claim. If there is none, the worker must end.
 func (d *dispatcher) next() (context.Context, *keyQueue, queue.Claim) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -224,7 +224,7 @@ func (d *dispatcher) next() (context.Context, *keyQueue, queue.Claim) {
 	return d.term.ctx, q, q.claims[0]
 }
 
-// finish notes the result of a keyQueue's first claim.
+// finish notes the result of a queue's first claim.
 func (d *dispatcher) finish(q *keyQueue, failure *queue.Failure, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -264,7 +264,7 @@ func (d *dispatcher) announce(q *keyQueue, wasFull bool) {
 	}
 }
 
-// fail notes the failure of a keyQueue's first claim, and gives up the rest.
+// fail notes the failure of a queue's first claim, and gives up the rest.
 func (d *dispatcher) fail(q *keyQueue, failure queue.Failure) {
 	d.failed = append(d.failed, failure)
 	d.stopped = append(d.stopped, q.claims[0].Event.Key)
