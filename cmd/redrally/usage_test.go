@@ -81,7 +81,9 @@ func TestMessagesNameFlagsAndNotTheLibrarysFields(t *testing.T) {
 }
 
 func TestAFamiliesFileIsReadAsSavedOrItsFaultIsNamed(t *testing.T) {
-	for _, saved := range []string{"\ufeff[{\"match\": \"a\"}]\r\n", "\xff\xfe" + strings.Join(strings.Split(`[{"match":"a"}]`, ""), "\x00") + "\x00"} {
+	const text = `[{"match": "a"}]` + "\r\n"
+	inUTF16 := "\xff\xfe" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"
+	for _, saved := range []string{"\ufeff" + text, inUTF16} {
 		families, err := readFamilies(writeFile(t, saved))
 		require.NoError(t, err)
 		assert.Equal(t, []keyspace.Family{{Match: "a"}}, families)

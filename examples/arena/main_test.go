@@ -51,11 +51,12 @@ func TestASeasonOnRealServersLeavesNothingBehind(t *testing.T) {
 	defer cluster.Close()
 	pool := pgtest.Pool(t)
 
+	sentinel, postgres := "redis://"+set.Watcher.Addr+"?master_name="+redisproc.SentinelName, pool.Config().ConnString()
 	seasons := map[string]options{}
 	for _, client := range []string{"goredis", "rueidis"} {
 		seasons[client+"-standalone"] = options{client: client, redis: "redis://" + set.Primary.Addr + "/1\n"}
-		seasons[client+"-sentinel"] = options{client: client, redis: "redis://" + set.Watcher.Addr + "?master_name=" + redisproc.SentinelName}
-		seasons[client+"-cluster"] = options{client: client, redis: "redis://" + cluster.Nodes[0].Addr, postgres: pool.Config().ConnString()}
+		seasons[client+"-sentinel"] = options{client: client, redis: sentinel}
+		seasons[client+"-cluster"] = options{client: client, redis: "redis://" + cluster.Nodes[0].Addr, postgres: postgres}
 	}
 	sideBySide(t, seasons, assertSeasonAgrees)
 	assertNothingLeft(t, pool, append(cluster.Nodes, set.Primary)...)

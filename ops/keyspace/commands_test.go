@@ -79,6 +79,7 @@ func TestCommandListsMatchTheSource(t *testing.T) {
 	t.Parallel()
 	known, err := redisproc.New(t).Admin.CommandList(t.Context(), nil).Result()
 	require.NoError(t, err)
+	known = slices.DeleteFunc(known, func(name string) bool { return name == "readonly" }) // in a pattern it is an error's code
 
 	want := "# The commands that each pattern sends or its scripts call. Made by: go generate ./ops/keyspace\n"
 	for _, pattern := range patterns() {

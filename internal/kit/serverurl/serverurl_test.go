@@ -17,7 +17,7 @@ import (
 func TestARedisURLIsReadAsItWasTypedOrSaved(t *testing.T) {
 	for text, password := range map[string]string{
 		"redis://u:pw@h:1/2\n":          "pw",
-		" redis://u:pw@h:1/2\r\n":       "pw",
+		"\tredis://u:pw@h:1/2\r\n":      "pw",
 		"REDIS://u:pw@h:1/2":            "pw",
 		"redis://u:p@w@h:1/2":           "p@w",
 		"redis://u:p%2F%23@h:1?db=2":    "p/#",

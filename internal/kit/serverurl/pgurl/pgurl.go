@@ -9,7 +9,7 @@ import (
 	"github.com/redrally/redrally/internal/kit/serverurl"
 )
 
-var syntax = serverurl.Syntax[*pgxpool.Config]{
+var syntax = serverurl.Syntax[*pgxpool.Config]{ //nolint:gosec // the example has no real password
 	Schemes: []string{"postgres://", "postgresql://"},
 	Example: "postgres://user:password@host:5432/database",
 	Read:    read,

@@ -22,7 +22,7 @@ type Location struct {
 	Single *redis.Options
 }
 
-var syntax = serverurl.Syntax[*Location]{
+var syntax = serverurl.Syntax[*Location]{ //nolint:gosec // the example has no real password
 	Schemes: []string{"redis://", "rediss://", "unix://"},
 	Example: "redis://user:password@host:6379/0",
 	Read:    read,
