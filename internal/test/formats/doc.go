@@ -7,7 +7,7 @@
 //
 // A fixture that has been released never changes, and nor do the questions that its
 // scenario asks. If a test here fails, make the code read the old format. For a new format
-// or family of keys, add a scenario and record a new version:
+// or family of keys, add a scenario, and record it under the next release's version:
 //
-//	go test ./internal/test/formats -run TestRecord -record v2
+//	go test ./internal/test/formats -run 'TestRecord/all/^NAME$' -record v2
 package formats

@@ -109,8 +109,6 @@ func TestRecord(t *testing.T) {
 		t.Skip("this is the recorder; see -record")
 	}
 	require.Regexp(t, `^v\d+$`, *version)
-	final := filepath.Join("testdata", *version)
-	require.NoDirExists(t, final, "a version is recorded once, and never changes")
 	redisproc.Require(t)
 	pgtest.Require(t)
 
@@ -130,7 +128,7 @@ func TestRecord(t *testing.T) {
 		}
 	})
 	if !t.Failed() {
-		require.NoError(t, os.CopyFS(final, os.DirFS(draft)))
+		require.NoError(t, os.CopyFS(filepath.Join("testdata", *version), os.DirFS(draft)), "a fixture is recorded once")
 	}
 }
 
