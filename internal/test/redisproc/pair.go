@@ -44,6 +44,13 @@ func (p *Pair) CatchUp(tb testing.TB) {
 	require.EqualValues(tb, 1, wait.Val(), "replicas that caught up")
 }
 
+// Switch is [Shard.Swap] once the replica has everything. Addr stays with the old primary.
+func (p *Pair) Switch(tb testing.TB) {
+	tb.Helper()
+	p.CatchUp(tb)
+	require.NoError(tb, p.Swap(tb.Context()))
+}
+
 // Failover kills the primary and promotes the replica, which takes over the address
 // and has no replica of its own. Primary.Admin then leads to it.
 func (p *Pair) Failover(tb testing.TB) {
