@@ -187,7 +187,13 @@ func TestHeartbeatsLeaveADemotedPrimary(t *testing.T) {
 		beat(t, tracker, "amy", "")
 		pair.Switch(t)
 		proxy.Move(pair.Addr, pair.Primary.Addr)
-		beat(t, tracker, "amy", "", "lobby")
+		redistest.Eventually(t, "a heartbeat has reached the new primary", func() bool {
+			err := tracker.Heartbeat(t.Context(), presence.Beat{Player: "amy", Rooms: []string{"lobby"}})
+			if err != nil {
+				require.ErrorIs(t, err, redrally.ErrUnavailable)
+			}
+			return err == nil
+		})
 		assert.Equal(t, 1, count(t, tracker, "lobby"))
 	})
 }

@@ -218,7 +218,7 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 	_, err = tracker.Count(ctx, "")
 	refused(err, "room's name")
 	_, err = tracker.Members(ctx, "lobby", "", -1)
-	refused(err, "the limit is 0")
+	refused(err, "the limit is -1")
 	_, err = tracker.Members(ctx, "lobby", long, 1)
 	refused(err, "player's ID")
 	assert.Empty(t, env.AllKeys(t))

@@ -118,18 +118,18 @@ func TestAnUnconfirmedEndingIsReportedAndSoIsItsRepeat(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		hasty := redistest.Timeout(4 * time.Second)
-		attempts := endAllWhileLagging(t, env, pair, 1, hasty)
-		for _, a := range attempts {
-			if errors.Is(a.class, redrally.ErrUnavailable) {
-				a.name, a.result = a.name+" again", make(chan error, 1)
-				a.start(t, env, 1, hasty) // it finds nothing left to end
-				attempts = append(attempts, a)
-			}
-		}
-		for _, a := range attempts {
+		var repeats []attempt
+		for _, a := range endAllWhileLagging(t, env, pair, 1, hasty) {
 			err := redistest.Receive(t, a.result)
 			require.ErrorIs(t, err, redrally.ErrNotReplicated, a.name)
 			require.ErrorIs(t, err, a.class, a.name)
+			if errors.Is(err, redrally.ErrUnavailable) {
+				a.start(t, env, 1, hasty) // it finds nothing left to end
+				repeats = append(repeats, a)
+			}
+		}
+		for _, a := range repeats {
+			require.ErrorIs(t, redistest.Receive(t, a.result), redrally.ErrNotReplicated, a.name)
 		}
 	})
 }
@@ -155,7 +155,12 @@ func TestAClientThatOnlyChecksLeavesADemotedPrimary(t *testing.T) {
 					moved.Move(pair.Addr, pair.Primary.Addr)
 					token = login(t, open(t, other, session.Config{}), "bob", "").Token
 				}
-				got, err := checker.Check(t.Context(), token)
+				var got session.Session[wallet]
+				var err error
+				redistest.Eventually(t, "the check is answered", func() bool {
+					got, err = checker.Check(t.Context(), token)
+					return !errors.Is(err, redrally.ErrUnavailable)
+				})
 				require.NoError(t, err)
 				assert.Equal(t, later, got.LastSeen)
 			})

@@ -185,3 +185,16 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	_, err := httplimit.New(nil, httplimit.Config{})
 	require.ErrorIs(t, err, redrally.ErrInvalid)
 }
+
+func TestAnOverloadLetsNoRequestPassUnderAnyPolicy(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, refuse := env.OverloadedClient(t)
+		refuse.Store(true)
+		for _, policy := range []ratelimit.OutagePolicy{ratelimit.FailLocal, ratelimit.FailOpen, ratelimit.FailClosed} {
+			handler := wrap(t, newLimiter(t, client, policy, ratelimit.FixedWindow(100, time.Hour)), httplimit.Config{}, noContent)
+			w := get(t, handler, peer)
+			assert.Equal(t, http.StatusServiceUnavailable, w.Code, policy)
+			assert.Equal(t, "1", w.Header().Get("Retry-After"))
+		}
+	})
+}
