@@ -266,7 +266,7 @@ func TestABlockingReadHoldsUpNothingElse(t *testing.T) {
 		s.must(t, "XADD", key, "1-1", "f", "v")
 		result := redistest.Receive(t, read)
 		require.NoError(t, result.Err)
-		assert.Equal(t, "1-1", maps.Collect(result.Reply.Pairs())[key].At(0).At(0).Text)
+		assert.Equal(t, "1-1", maps.Collect(result.Reply.Pairs())[key].Items[0].Items[0].Text)
 
 		reply, err := s.Block(t.Context(), time.Millisecond, key, "XREAD", "BLOCK", "1", "STREAMS", key, "1-1")
 		require.NoError(t, err)

@@ -105,14 +105,6 @@ func (h *Hub) Wake(channel string) (signals <-chan struct{}, stop func()) {
 	})
 }
 
-// Signal makes a channel with a buffer of one ready, without blocking.
-func Signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 func (h *Hub) touch(channel string) {
 	h.dirty[channel] = struct{}{}
 	h.changed.Raise()

@@ -47,9 +47,9 @@ func Bool(b bool) Value {
 // IsNil reports whether v is Redis's nil.
 func (v Value) IsNil() bool { return v.Type == Nil }
 
-// At returns an array's item i, or nil if there is none.
-func (v Value) At(i int) Value {
-	if i < 0 || i >= len(v.Items) {
+// at returns an array's item i, or nil if there is none.
+func (v Value) at(i int) Value {
+	if i >= len(v.Items) {
 		return Value{}
 	}
 	return v.Items[i]
@@ -60,9 +60,9 @@ func (v Value) At(i int) Value {
 func (v Value) Pairs() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
 		for i := 0; i < len(v.Items); i++ {
-			key, value := v.Items[i], v.At(i+1)
+			key, value := v.Items[i], v.at(i+1)
 			if key.Type == Array {
-				key, value = key.At(0), key.At(1)
+				key, value = key.at(0), key.at(1)
 			} else {
 				i++
 			}
