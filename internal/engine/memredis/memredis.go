@@ -16,7 +16,8 @@ import (
 
 // Server is safe for concurrent use.
 type Server struct {
-	redis *miniredis.Miniredis
+	redis  *miniredis.Miniredis
+	adjust sync.Once
 
 	mu     sync.Mutex
 	offset time.Duration // how far Advance has moved the clock
@@ -92,8 +93,21 @@ func (s *Server) Dial() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.redis.Server().SetPreHook(confirmWait) // the first Dial makes the server
+	s.adjust.Do(func() { // the first Dial makes the server
+		s.redis.Server().SetPreHook(confirmWait)
+		markReadOnly(s.redis.Server(), "TIME")
+	})
 	return &conn{Conn: pipe, server: s}, nil
+}
+
+// markReadOnly lets read-only scripts call a command that miniredis takes for a write.
+// There is no exported way to change a command once it is registered.
+func markReadOnly(srv *server.Server, command string) {
+	if commands := reflect.ValueOf(srv).Elem().FieldByName("cmds"); commands.Kind() == reflect.Map {
+		entry := commands.MapIndex(reflect.ValueOf(command))
+		allow := reflect.ValueOf(server.ReadOnlyOption())
+		allow.Call([]reflect.Value{reflect.NewAt(entry.Type().Elem(), entry.UnsafePointer())})
+	}
 }
 
 // confirmWait answers WAIT as if there were replicas enough, so that a production

@@ -80,16 +80,14 @@ func appendRun(commands []wire.Command, calls []*call) []wire.Command {
 	if first.group != nil {
 		sharedKeys, sharedArgs = first.group.Keys, first.group.Args
 	}
-	name, body := "EVALSHA", first.script.SHA
-	keys, args := len(sharedKeys), len(sharedArgs)
+	keys, args, load := len(sharedKeys), len(sharedArgs), false
 	for part, c := range calls {
 		c.command, c.part = len(commands), part
 		keys += len(c.keys)
 		args += len(c.args)
-		if c.load {
-			name, body = "EVAL", first.script.Source
-		}
+		load = load || c.load
 	}
+	name, body := first.script.Command(load)
 
 	all := make([]string, 0, 3+keys+args)
 	all = append(all, name, body, strconv.Itoa(keys))

@@ -33,7 +33,7 @@ func (b *batch) loadScripts() {
 	var loaded []*wire.Script
 	for _, command := range b.commands {
 		if command.Script != nil && !slices.Contains(loaded, command.Script) {
-			command.Args[0], command.Args[1] = "EVAL", command.Script.Source
+			command.Args[0], command.Args[1] = command.Script.Command(true)
 			loaded = append(loaded, command.Script)
 		}
 	}

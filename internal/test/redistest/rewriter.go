@@ -40,7 +40,7 @@ func (r *rewriter) Send(ctx context.Context, commands []wire.Command) {
 		for i := range commands {
 			if script := commands[i].Script; script != nil {
 				args := slices.Clone(commands[i].Args)
-				args[0], args[1] = "EVAL", script.Source
+				args[0], args[1] = script.Command(true)
 				if now != nil {
 					args[1] = withClock(script.Source)
 					args = append(args, fmt.Sprint(now.Nanosecond()/1000), fmt.Sprint(now.Unix()))
