@@ -40,13 +40,23 @@ var (
 	releaseCommands = []string{"discard", "punsubscribe", "sunsubscribe", "unsubscribe"}
 	// WAIT, and the script that gives it a write to wait for.
 	waitCommands = []string{"del", "eval", "set", "wait"}
+
+	// What a user's own script may call, and the calls of a read-only one.
+	scriptCategories = []string{
+		"+@bitmap", "+@geo", "+@hash", "+@hyperloglog", "+@list", "+@set", "+@sortedset", "+@stream", "+@string", "-@dangerous",
+	}
+	scriptCommands = []string{
+		"copy", "del", "eval_ro", "evalsha_ro", "exists", "expire", "expireat", "expiretime", "persist",
+		"pexpire", "pexpireat", "pexpiretime", "pttl", "rename", "renamenx", "ttl", "type", "unlink",
+	}
 )
 
 // ACLConfig says what a Redis user is for. Only Patterns is required.
 type ACLConfig struct {
 	// Patterns names the packages that it uses: activity, cacheaside, feed, idgen,
-	// leaderboard, lock, matchmaking, presence, ratelimit, session and stream. The name
+	// leaderboard, lock, matchmaking, presence, ratelimit, script, session and stream. The name
 	// keyspace stands for an [Auditor], and gives read access to all keys under the prefix.
+	// The name script allows the commands of all Redis's data types, since the Lua is yours.
 	Patterns []string
 
 	// Prefix is the Client's [redrally.Config.Prefix].
@@ -122,6 +132,9 @@ func ACL(cfg ACLConfig) ([]string, error) {
 	}
 
 	rules := append([]string{"on", "resetkeys", "resetchannels", "clearselectors", "-@all"}, distinct(reach)...)
+	if slices.Contains(cfg.Patterns, "script") {
+		rules, commands = append(rules, scriptCategories...), append(commands, scriptCommands...)
+	}
 	for _, command := range distinct(commands) {
 		rules = append(rules, "+"+command)
 	}

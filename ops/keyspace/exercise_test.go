@@ -29,10 +29,10 @@ var exercises = map[string]func(*trial){
 	"cacheaside": exerciseCache, "idgen": exerciseIDs, "keyspace": exerciseAuditor, "leaderboard": exerciseBoards,
 	"lock": exerciseLocks, "ratelimit": exerciseLimiter, "stream": exerciseStreams,
 	"activity": exerciseActivity, "feed": exerciseFeed, "matchmaking": exerciseMatchmaking,
-	"presence": exercisePresence, "session": exerciseSessions,
+	"presence": exercisePresence, "session": exerciseSessions, "script": exerciseScripts,
 }
 
-var waitForReplicas = []string{"cacheaside", "idgen", "leaderboard", "lock", "session", "stream"}
+var waitForReplicas = []string{"cacheaside", "idgen", "leaderboard", "lock", "script", "session", "stream"}
 
 // trial is one run of an exercise.
 type trial struct {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
@@ -61,18 +62,22 @@ type catalog struct {
 	prefix  string
 	library map[*keys.Family]*family
 	own     []*family
+
+	mu     sync.Mutex
+	spaces map[string]*family // of package script, by name, as they are met
 }
 
 func newCatalog(prefix string, declared []Family) (*catalog, error) {
 	if len(declared) > maxFamilies {
 		return nil, errs.Invalidf("Config.Families has %d families; the limit is %d", len(declared), maxFamilies)
 	}
-	c := &catalog{prefix: prefix, library: map[*keys.Family]*family{}}
+	c := &catalog{prefix: prefix, library: map[*keys.Family]*family{}, spaces: map[string]*family{}}
 	for _, f := range keys.All() {
-		c.library[f] = &family{
-			Family:  Family{Name: f.Pattern + ":" + f.Layout, Type: string(f.Type), Role: Role(f.Role), Expires: f.Expiry != ""},
-			pattern: f.Pattern, permanent: f.Expiry == "",
+		known := &family{Family: Family{Name: f.Pattern + ":" + f.Layout, Role: Role(f.Role)}, pattern: f.Pattern}
+		if f.Type != keys.Any {
+			known.Type, known.Expires, known.permanent = string(f.Type), f.Expiry != "", f.Expiry == ""
 		}
+		c.library[f] = known
 	}
 	for i, f := range declared {
 		if err := c.declare(f); err != nil {
@@ -102,7 +107,10 @@ func (c *catalog) declare(f Family) error {
 
 // find returns nil for a key of no family.
 func (c *catalog) find(key string) *family {
-	if f := keys.Lookup(key); f != nil {
+	switch f := keys.Lookup(key); {
+	case f == keys.ScriptData, f == keys.ScriptReceipt:
+		return c.inSpace(c.library[f], key)
+	case f != nil:
 		return c.library[f]
 	}
 	rest := strings.TrimPrefix(key, c.prefix)
@@ -112,4 +120,21 @@ func (c *catalog) find(key string) *family {
 		}
 	}
 	return nil
+}
+
+// inSpace returns the part of one of package script's families that has key's Space, since each
+// Space is a pattern of the application's own. Past maxFamilies of those it returns the whole.
+func (c *catalog) inSpace(whole *family, key string) *family {
+	_, tag, _ := strings.Cut(key, "{")
+	space, _, _ := strings.Cut(tag, ":")
+	name := strings.Replace(whole.Name, "<space>", space, 1)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.spaces[name] == nil && len(c.spaces) < maxFamilies {
+		part := *whole
+		part.Name = name
+		c.spaces[name] = &part
+	}
+	return cmp.Or(c.spaces[name], whole)
 }

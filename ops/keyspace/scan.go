@@ -18,8 +18,8 @@ type Report struct {
 
 // Usage is what one family's keys take up.
 type Usage struct {
-	// Family is a [Family.Name], or a layout of the library's as in docs/keys.md. It is
-	// empty for the keys of no family, and so is Role.
+	// Family is a [Family.Name], or a layout of the library's as in docs/keys.md, with a
+	// script's Space filled in. It is empty for the keys of no family, and so is Role.
 	Family string `json:"family"`
 	Role   Role   `json:"role"`
 	Keys   int64  `json:"keys"`

@@ -35,6 +35,8 @@ const (
 	SortedSet Type = "zset"
 	Stream    Type = "stream"
 	Channel   Type = "channel"
+	// Any is for keys that a user's script writes, which decides their type and their TTL.
+	Any Type = "any"
 )
 
 // Family describes the keys that have one layout and purpose.

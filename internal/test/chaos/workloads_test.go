@@ -22,4 +22,5 @@ var workloads = []workload.Workload{
 	matchWorkload,
 	feedWorkload,
 	activityWorkload,
+	scriptWorkload,
 }

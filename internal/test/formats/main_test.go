@@ -47,6 +47,7 @@ var scenarios = map[string]scenario{
 	"matchmaking":         {storePool, usePool},
 	"presence":            {storePresence, usePresence},
 	"ratelimit":           {storeLimits, useLimits},
+	"script":              {storeScripts, useScripts},
 	"session":             {storeSessions, useSessions},
 	"stream":              {queue{}.store, queue{}.use},
 	"stream-ordered":      {queue{ordered: true}.store, queue{ordered: true}.use},

@@ -105,7 +105,7 @@ func (e *Env) AssertKeysDeclared(tb testing.TB) {
 	assert.NotEmpty(tb, all)
 	for _, key := range all {
 		family := keys.Lookup(key)
-		if !assert.NotNil(tb, family, "%q belongs to no family", key) {
+		if !assert.NotNil(tb, family, "%q belongs to no family", key) || family.Type == keys.Any {
 			continue
 		}
 		kind, err := e.Admin.Type(tb.Context(), key).Result()
