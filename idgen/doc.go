@@ -8,7 +8,8 @@
 //
 // None of them is a secret. Snowflakes and sequence numbers can be guessed, and
 // Snowflakes and UUIDs tell when they were made. Never use one as a session token,
-// an invitation code or the only thing that guards a URL.
+// an invitation code or the only thing that guards a URL. To show a Snowflake in public,
+// pass it through a [Mask], whose text tells neither its time nor its neighbours.
 //
 // # Leased node numbers
 //

@@ -2,6 +2,8 @@ package idgen_test
 
 import (
 	"context"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -47,4 +49,23 @@ func ExampleLeaseSnowflake() {
 	first, second := must(ids.Next()), must(ids.Next())
 	fmt.Println(first < second)
 	// Output: true
+}
+
+func ExampleMask() {
+	// Make a secret with "openssl rand -hex 32", and keep it out of your source.
+	secret := must(hex.DecodeString("000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"))
+	mask := must(idgen.NewMask(secret))
+
+	text := mask.Hide(175928847299117063)
+	fmt.Println("/matches/" + text)
+	fmt.Println("/matches/" + mask.Hide(175928847299117064))
+	fmt.Println(must(mask.Reveal(text)))
+
+	_, err := mask.Reveal("AAAAAAAAAAAAAAAAAAAAAA")
+	fmt.Println(errors.Is(err, redrally.ErrInvalid))
+	// Output:
+	// /matches/wGHFj-lYUAfro3UwIGjZiQ
+	// /matches/Sp-R0A3_SCRTM7atWjMzEA
+	// 175928847299117063
+	// true
 }

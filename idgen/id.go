@@ -12,7 +12,7 @@ import (
 // which [Layout.Decode] takes apart. It is decimal as text, a string in JSON,
 // where a number would be rounded by JavaScript, and a bigint in SQL.
 //
-// An ID can be guessed and dated. It is not a secret.
+// An ID can be guessed and dated. It is not a secret; see [Mask].
 type ID int64
 
 // ParseID reads an ID's decimal text. So that each ID has one spelling, a sign,
