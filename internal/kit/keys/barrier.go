@@ -6,7 +6,7 @@ const barrierSuffix = ":replicated"
 
 // The patterns that offer Config.WaitReplicas each have a family for Barrier.
 func init() {
-	for _, pattern := range []string{"cacheaside", "idgen", "leaderboard", "lock", "script", "session", "stream"} {
+	for _, pattern := range []string{"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "script", "session", "stream"} {
 		declare(Family{
 			Pattern: pattern, Layout: "{<tag>}" + barrierSuffix, Type: String, Role: Transient,
 			Holds:    "nothing; it is written so that `WaitReplicas` has a write to wait for",
