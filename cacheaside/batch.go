@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/pubsub"
-	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/run"
@@ -133,17 +132,22 @@ func (b *loadBatch[V]) claim(ctx context.Context, flights []*flight) {
 	}
 	// A lease that is granted must be heard of, to be released at Close.
 	ctx = context.WithoutCancel(ctx)
+	defer b.stamp(ctx, flights)
 	for start := time.Now(); len(flights) > 0; flights = inStage(stageClaiming, flights) {
 		claims := make([]request, len(flights))
 		for i, f := range flights {
 			f.token = keys.NewToken()
-			claims[i] = b.remote.claim(f.entry, f.token, f.lostTokens, margin, f.undecodable)
+			claims[i] = b.remote.claim(f.entry, f.token, f.lostTokens, margin, f.rejected)
 		}
 		began, asOf := b.flights.clock.step(), time.Now()
-		results := b.remote.tryAll(ctx, claims)
+		verdicts, found := make([]string, len(flights)), make([]finding, len(flights))
+		for i, result := range b.remote.tryAll(ctx, claims) {
+			verdicts[i], found[i] = readClaim(result, asOf)
+		}
+		b.remote.verify(ctx, found, nil)
 		inTime := time.Since(start) < b.handle.Timeout()
 		for i, f := range flights {
-			b.advance(ctx, f, results[i], began, asOf)
+			b.advance(ctx, f, verdicts[i], found[i], began)
 			if f.stage == stageClaiming && !inTime {
 				f.stage = stageUnleased
 			}
@@ -152,23 +156,22 @@ func (b *loadBatch[V]) claim(ctx context.Context, flights []*flight) {
 }
 
 // advance moves a flight on by the result of its claim.
-func (b *loadBatch[V]) advance(ctx context.Context, f *flight, result transport.Result, began moment, asOf time.Time) {
-	verdict, rec, err := readClaim(result, asOf)
-	switch {
+func (b *loadBatch[V]) advance(ctx context.Context, f *flight, verdict string, found finding, began moment) {
+	switch rec, err := found.record, found.err; {
 	case errors.Is(err, errs.ErrOutcomeUnknown) && len(f.lostTokens) < maxLostClaims*keys.TokenLen:
 		f.stage, f.lostTokens = stageClaiming, f.lostTokens+f.token
-	case errs.IsDown(err):
-		f.stage = stageUnleased
 	case err != nil:
-		b.flights.finish(f, outcome{err: err, began: began, refused: errors.Is(err, errs.ErrOverloaded)})
+		b.goWithout(f, err, began)
 	case verdict == claimGranted:
 		f.stage = stageLeased
 	case verdict == claimHeld:
 		f.stage = stageWaiting
+	case !rec.serves(b.tags):
+		f.stage, f.rejected, f.tags = stageClaiming, rec.stored, replacing(rec, f.tags)
 	default:
 		if err := b.checkDecodes(ctx, rec); err != nil {
 			b.reportUndecodable(f.key, err)
-			f.stage, f.undecodable = stageClaiming, rec.text
+			f.stage, f.rejected = stageClaiming, rec.stored
 			return
 		}
 		from := fromRedis
@@ -176,6 +179,39 @@ func (b *loadBatch[V]) advance(ctx context.Context, f *flight, result transport.
 			from = fromLoad
 		}
 		b.flights.finish(f, outcome{record: rec, from: from, began: began})
+	}
+}
+
+// goWithout moves on a flight that Redis has failed: to the source in an outage, and
+// otherwise to its end.
+func (b *loadBatch[V]) goWithout(f *flight, err error, began moment) {
+	if errs.IsDown(err) {
+		f.stage = stageUnleased
+		return
+	}
+	b.flights.finish(f, outcome{err: err, began: began, refused: errors.Is(err, errs.ErrOverloaded)})
+}
+
+// stamp takes the tags' versions for the flights that have just been granted a lease. One
+// that cannot have them could store nothing, and gives its lease back.
+func (b *loadBatch[V]) stamp(ctx context.Context, flights []*flight) {
+	flights = filter(flights, func(f *flight) bool { return f.stage == stageLeased && len(f.tags) > 0 })
+	if len(flights) == 0 {
+		return
+	}
+	began := b.flights.clock.step()
+	known := b.remote.takeVersions(ctx, tagsOf(flights), true)
+	failures := map[*flight]error{}
+	var releases []request
+	for _, f := range flights {
+		var err error
+		if f.stamps, err = known.stamp(f.tags); err != nil {
+			failures[f], releases = err, append(releases, b.remote.release(f.entry, f.token))
+		}
+	}
+	b.remote.tryAll(ctx, releases) // a lease that is left only delays the next load
+	for f, err := range failures {
+		b.goWithout(f, err, began)
 	}
 }
 

@@ -2,9 +2,13 @@ package cacheaside_test
 
 import (
 	"context"
+	"flag"
+	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -39,6 +43,59 @@ func BenchmarkHit(b *testing.B) {
 					return err
 				})
 				require.EqualValues(b, 1, c.Stats().Loads)
+			})
+		})
+	}
+}
+
+// BenchmarkTaggedHit compares hits in Redis on 1,000 values that have no tags, one, or three.
+func BenchmarkTaggedHit(b *testing.B) {
+	for _, c := range []struct {
+		name           string
+		stored, viewed int // tags
+	}{{"untagged", 0, 0}, {"1 tag", 1, 1}, {"1 tag, plain view", 1, 0}, {"3 tags", 3, 3}} {
+		b.Run(c.name, func(b *testing.B) {
+			redistest.Bench(b, func(b *testing.B, env *redistest.Env) {
+				plain, load, keys := openOf[profile](b, env.Client(b), config{}), returns(sample), numbers(1000)
+				views := make([]*cacheaside.Cache[profile], len(keys))
+				for i, key := range keys {
+					tags := []string{"player:" + key, "guild:" + strconv.Itoa(i/50), "season"}
+					require.NoError(b, plain.WithTags(tags[:c.stored]...).Set(b.Context(), key, sample))
+					views[i] = plain.WithTags(tags[:c.viewed]...)
+				}
+				inParallel(b, func(ctx context.Context) error {
+					i := rand.IntN(len(keys))
+					_, err := views[i].Get(ctx, keys[i], load)
+					return err
+				})
+				require.Zero(b, plain.Stats().Loads)
+			})
+		})
+	}
+}
+
+var taggedValues = flag.Int("tagged", 10_000, "the larger number of values in BenchmarkInvalidateTags")
+
+// BenchmarkInvalidateTags times one call on a tag that few or many values carry. Before each
+// call the tag gets back the version that they were stored with.
+func BenchmarkInvalidateTags(b *testing.B) {
+	for _, count := range []int{10, *taggedValues} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			redistest.Bench(b, func(b *testing.B, env *redistest.Env) {
+				ctx, client, tagKey := b.Context(), env.Client(b), tagKeyOf(env, "guild")
+				c := open(b, client, config{}).WithTags("guild")
+				for keys := range slices.Chunk(numbers(count), 5000) {
+					getMany(b, c, keys, newBatchSource())
+				}
+				version, stored := env.Admin.Get(ctx, tagKey).Val(), get(b, c, "1", -1)
+				require.NotEqual(b, -1, stored)
+				for b.Loop() {
+					b.StopTimer()
+					require.NoError(b, env.Admin.Set(ctx, tagKey, version, time.Hour).Err())
+					b.StartTimer()
+					invalidateTags(b, client, "guild")
+				}
+				require.Equal(b, -1, get(b, c, "1", -1))
 			})
 		})
 	}

@@ -1,6 +1,7 @@
 package cacheaside
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +11,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/redrally/redrally"
-	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/codec"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/pattern"
@@ -18,7 +18,7 @@ import (
 
 // Cache holds values of type V under string keys of up to 1,024 bytes. It is safe for
 // concurrent use. Make one for each name and keep it: flights, the local tier, the
-// cap on loads and the counters all belong to the Cache.
+// cap on loads and the counters all belong to the Cache, and to its views.
 type Cache[V any] struct {
 	cfg    Config
 	codec  Codec[V]
@@ -26,14 +26,18 @@ type Cache[V any] struct {
 	remote *remote
 	local  *localTier[V] // nil unless configured
 
-	flights   flightTable
+	flights   *flightTable
 	recheck   time.Duration // between a waiter's looks at another's lease
 	unleased  chan struct{} // holds an item for each load that Redis does not coordinate
 	refreshes *semaphore.Weighted
 	backoff   *refreshBackoff
 
-	counts counters
+	counts *counters
 	logs   throttles
+
+	// A view is a copy of its Cache that differs in these alone.
+	tags    []string // sorted
+	tagsErr error
 }
 
 // New returns a cache that stores a string or a []byte as it is, and any other type
@@ -70,14 +74,15 @@ func NewWithCodec[V any](c *redrally.Client, cfg Config, codec Codec[V]) (*Cache
 		recheck:   min(maxRecheck, cfg.Lease),
 		unleased:  make(chan struct{}, cfg.MaxLoads),
 		refreshes: semaphore.NewWeighted(int64(cfg.MaxLoads)),
-		counts:    counters{localHits: stats.NewCounter()},
+		flights:   &flightTable{},
+		counts:    &counters{localHits: stats.NewCounter()},
 		logs:      newThrottles(),
 	}
 	if cfg.RefreshAhead > 0 || cfg.StaleWhileRevalidate > 0 {
 		cache.backoff = newRefreshBackoff()
 	}
 	if cfg.LocalSize > 0 {
-		cache.local = newLocalTier[V](handle.Hub, cache.remote.invalidations, &cfg)
+		cache.local = newLocalTier[V](cache.remote, &cfg)
 	}
 	return cache, nil
 }
@@ -111,7 +116,10 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load func(context.Contex
 	if load == nil {
 		return zero, errNilLoader
 	}
-	got, from := c.local.get(key), fromLocal
+	if c.tagsErr != nil {
+		return zero, c.tagsErr
+	}
+	got, from := c.local.get(key, c.tags), fromLocal
 	if got == nil {
 		l := c.newLookup(key)
 		c.getRemote(ctx, &l, load)
@@ -129,9 +137,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load func(context.Contex
 }
 
 func (c *Cache[V]) getRemote(ctx context.Context, l *lookup[V], load func(context.Context) (V, error)) {
-	asOf := c.remote.now()
-	reply, err := c.handle.Try(ctx, l.entry, c.remote.read(l.entry).Request)
-	if c.consider(l, transport.Result{Reply: reply, Err: err}, asOf); l.need == needNothing {
+	if c.consider(l, c.remote.readOne(ctx, l.entry, c.tags)); l.need == needNothing {
 		return
 	}
 	// A copy goes to the heap, so that a hit's lookup need not.
@@ -160,7 +166,7 @@ func (c *Cache[V]) GetMany(
 	if len(keys) > maxKeys {
 		return nil, errs.Invalidf("GetMany was given %d keys; the limit is %d", len(keys), maxKeys)
 	}
-	if err := checkKeys(keys); err != nil {
+	if err := cmp.Or(checkKeys(keys), c.tagsErr); err != nil {
 		return nil, err
 	}
 	if load == nil {
@@ -182,7 +188,7 @@ func (c *Cache[V]) GetMany(
 			continue
 		}
 		seen[key] = true
-		if got := c.local.get(key); got != nil {
+		if got := c.local.get(key, c.tags); got != nil {
 			collect(key, *got, fromLocal)
 		} else {
 			lookups = append(lookups, new(c.newLookup(key)))
@@ -201,13 +207,12 @@ func (c *Cache[V]) GetMany(
 }
 
 func (c *Cache[V]) readAll(ctx context.Context, lookups []*lookup[V]) {
-	reads := make([]request, len(lookups))
+	entries := make([]string, len(lookups))
 	for i, l := range lookups {
-		reads[i] = c.remote.read(l.entry)
+		entries[i] = l.entry
 	}
-	asOf := c.remote.now()
-	for i, result := range c.remote.tryAll(ctx, reads) {
-		c.consider(lookups[i], result, asOf)
+	for i, found := range c.remote.readAll(ctx, entries, c.tags) {
+		c.consider(lookups[i], found)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 const (
 	maxKeyLen    = 1024
 	maxKeys      = 10_000 // in one GetMany
+	maxTags      = 32     // on one value
+	maxTagLen    = 256
 	maxValueSize = 64 << 20
 	maxLocalSize = 1 << 30
 	maxDuration  = 10 * 365 * 24 * time.Hour
@@ -80,10 +82,10 @@ type Config struct {
 	// 1 MiB and the limit 64 MiB.
 	MaxValueSize int
 
-	// WaitReplicas is how many replicas must confirm Invalidate, Set and SetVersioned,
-	// from 0 to 64, so that a failover to one of them cannot bring the old value back.
-	// If too few do, the error matches [redrally.ErrNotReplicated]. Reads and loads
-	// never wait. The default is 0.
+	// WaitReplicas is how many replicas must confirm Invalidate, Set, SetVersioned and
+	// [Cache.InvalidateTags], from 0 to 64, so that a failover to one of them cannot bring
+	// the old value back. If too few do, the error matches [redrally.ErrNotReplicated].
+	// Reads and loads never wait. The default is 0.
 	WaitReplicas int
 }
 

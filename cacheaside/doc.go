@@ -21,6 +21,9 @@
 //   - A loader that reads a lagging replica of the source, or an old snapshot. Its
 //     load begins after the invalidation and still finds the old value.
 //
+// [InvalidateTags] gives the same guarantee for every value that was stored through a
+// view from [Cache.WithTags].
+//
 // # How it holds
 //
 // A process that misses takes a lease on the key, renews it while the loader runs,
@@ -30,6 +33,10 @@
 // Within a process, callers of one key share a flight. A caller accepts its result
 // only if the load, the Redis read or the lease-checked store behind it began after
 // that caller arrived, and otherwise joins the next flight.
+//
+// A tag has a random version, which a load reads before it begins and stores with its
+// value. A read returns the value only if the tag still has that version, and
+// InvalidateTags removes it.
 //
 // # When Redis fails
 //

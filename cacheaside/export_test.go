@@ -15,5 +15,8 @@ func (c *Cache[V]) Waiting(key string) int {
 // LocalTierIsLive reports whether the local tier hears invalidations.
 func (c *Cache[V]) LocalTierIsLive() bool { return c.local.current() != nil }
 
+// LocalTierHearsTags reports whether the local tier hears tags' invalidations.
+func (c *Cache[V]) LocalTierHearsTags() bool { return moment(c.local.tagsHeard.Load()) != always }
+
 // RecheckEvery sets how often waiters look without being woken. Call it before any Get.
 func (c *Cache[V]) RecheckEvery(d time.Duration) { c.recheck = d }

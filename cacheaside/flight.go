@@ -27,8 +27,20 @@ type outcome struct {
 	from    origin
 	refused bool // err is the claim's ErrOverloaded, so nothing was loaded
 	// began is when the latest step that vouches for the outcome began: the load, a
-	// read, or a store that found its lease. It answers only those who arrived earlier.
+	// read, or a store that found its lease and its tags unchanged. It answers only those
+	// who arrived earlier.
 	began moment
+	// loaded is when the load began that made the record, if one did.
+	loaded moment
+}
+
+// answers reports whether the outcome holds for a caller who reads through a view with the
+// given tags. Only the load itself vouches for a record against tags that it does not carry.
+func (o *outcome) answers(arrived moment, tags []string) bool {
+	if o.err == nil && !o.record.stamps.cover(tags) {
+		return o.loaded > arrived
+	}
+	return o.began > arrived
 }
 
 // always vouches for a failure that holds for every caller.
@@ -51,10 +63,12 @@ type flight struct {
 	waiver     *capWaiver // of its batch
 
 	// These belong to the batch.
-	stage       stage
-	token       string // of the lease
-	lostTokens  string // of the claims that went unanswered
-	undecodable string // a stored text to replace
+	stage      stage
+	token      string   // of the lease
+	lostTokens string   // of the claims that went unanswered
+	rejected   string   // a stored text to replace
+	tags       []string // for the value that it loads
+	stamps     stamps   // of those tags, once it has the lease
 
 	callers     atomic.Int64
 	loadBegan   atomic.Uint64 // a moment, or zero
@@ -71,12 +85,12 @@ func newFlight(key, entry string, waiver *capWaiver) *flight {
 }
 
 // await reports false if the caller must join the next flight instead.
-func (f *flight) await(ctx context.Context, arrived moment) (outcome, bool) {
+func (f *flight) await(ctx context.Context, arrived moment, tags []string) (outcome, bool) {
 	defer f.callers.Add(-1)
 	for revoked := f.revoked; ; revoked = nil {
 		select {
 		case <-f.done:
-			return f.outcome, f.outcome.began > arrived
+			return f.outcome, f.outcome.answers(arrived, tags)
 		case <-ctx.Done():
 			return outcome{err: ctx.Err()}, true
 		case <-revoked:

@@ -45,6 +45,7 @@ var windowModel = porcupine.Model{
 // history is a source with one key, and a record of what was done with it.
 type history struct {
 	revision, clock atomic.Int64
+	invalidate      func(context.Context, *cache) error
 
 	mu         sync.Mutex
 	operations []porcupine.Operation
@@ -68,7 +69,7 @@ func (h *history) act(ctx context.Context, c *cache, random *rand.Rand) error {
 	pause := time.Duration(random.IntN(3000)) * time.Microsecond
 	if random.IntN(5) == 0 {
 		_ = h.record(verbWrite, func() (int, error) { return int(h.revision.Add(1)), nil })
-		_ = h.record(verbInvalidate, func() (int, error) { return 0, c.Invalidate(ctx, "amy") })
+		_ = h.record(verbInvalidate, func() (int, error) { return 0, h.invalidate(ctx, c) })
 		return nil
 	}
 	defer time.Sleep(pause)
@@ -82,21 +83,36 @@ func (h *history) act(ctx context.Context, c *cache, random *rand.Rand) error {
 
 func TestHistoriesKeepTheGuaranteeWhileRepliesAreLost(t *testing.T) {
 	slowTest(t)
+	checkHistories(t, redistest.Real, 0, nil, func(ctx context.Context, c *cache) error { return c.Invalidate(ctx, "amy") })
+}
+
+func TestHistoriesWithTagsKeepTheGuaranteeOverASlowLink(t *testing.T) {
+	slowTest(t)
+	checkHistories(t, redistest.Pair, 2*time.Millisecond, []string{"guild"}, func(ctx context.Context, c *cache) error {
+		return c.InvalidateTags(ctx, "guild")
+	})
+}
+
+func checkHistories(
+	t *testing.T, targets []redistest.Target, rtt time.Duration, tags []string, invalidate func(context.Context, *cache) error,
+) {
+	t.Helper()
 	const callersPerClient, steps = 3, 80
 	configs := []config{
 		{},
 		{TTL: 2 * time.Millisecond},
 		{TTL: 4 * time.Millisecond, RefreshAhead: 2 * time.Millisecond, StaleWhileRevalidate: time.Hour},
 	}
-	redistest.RunOn(t, redistest.Real, func(t *testing.T, env *redistest.Env) {
-		var h history
+	redistest.RunOn(t, targets, func(t *testing.T, env *redistest.Env) {
+		h := history{invalidate: invalidate}
 		var callers sync.WaitGroup
 		var faults []*faultproxy.Fault
 		for i, cfg := range configs {
 			client, proxy := env.FaultyClient(t)
 			faults = append(faults, proxy.DropReplies(faultproxy.OneIn(25, uint64(i))))
+			proxy.Delay(rtt)
 			cfg.Lease = 200 * time.Millisecond
-			c := open(t, client, cfg)
+			c := open(t, client, cfg).WithTags(tags...)
 			for j := range callersPerClient {
 				callers.Go(func() {
 					random := rand.New(rand.NewPCG(uint64(i), uint64(j)))

@@ -39,7 +39,8 @@ func (b *loadBatch[V]) load(ctx context.Context, flights []*flight) {
 	}
 	outcomes := b.callLoader(ctx, flights, freePlace)
 	for i, f := range flights {
-		outcomes[i].began, outcomes[i].from = began, fromLoad
+		outcomes[i].began, outcomes[i].loaded, outcomes[i].from = began, began, fromLoad
+		outcomes[i].record.stamps = f.stamps
 		if f.stage == stageUnleased {
 			outcomes[i].from = fromOutage
 		}

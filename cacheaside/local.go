@@ -2,6 +2,8 @@ package cacheaside
 
 import (
 	"hash/maphash"
+	"math"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -9,6 +11,7 @@ import (
 	"github.com/maypok86/otter/v2"
 
 	"github.com/redrally/redrally/internal/engine/pubsub"
+	"github.com/redrally/redrally/internal/kit/keys"
 )
 
 const stripeCount = 256
@@ -19,6 +22,13 @@ type localTier[V any] struct {
 	seed      maphash.Seed
 	epoch     time.Time // deadlines count from here, which halves the cost of the clock
 	subscribe func()
+
+	tagLog  *tagLog
+	tagKeys keys.Template
+	// subscribeToTags is called only once tags are in use, since an ACL may forbid their channel.
+	subscribeToTags func()
+	// tagsHeard is the moment in tagLog since which no tag's invalidation has gone unheard.
+	tagsHeard atomic.Uint64
 
 	// generation is nil while invalidations may go unheard, and is never reused after that.
 	generation atomic.Pointer[generation[V]]
@@ -33,6 +43,14 @@ type generation[V any] struct {
 type localItem[V any] struct {
 	answer   answer[V]
 	deadline time.Duration
+	tagged   *localTags // nil without tags
+}
+
+// localTags is what decides whether a tagged item still stands.
+type localTags struct {
+	stamps stamps
+	places []*atomic.Uint64 // in the tagLog
+	asOf   moment           // there, before the item was read
 }
 
 // stripe counts the drops among a share of the keys.
@@ -47,14 +65,35 @@ type permit[V any] struct {
 	generation *generation[V]
 	stripe     *stripe
 	drops      uint64
+	asOf       moment // in the tagLog
 }
 
-func newLocalTier[V any](hub *pubsub.Hub, channel string, cfg *Config) *localTier[V] {
-	t := &localTier[V]{cfg: cfg, seed: maphash.MakeSeed(), epoch: time.Now()}
+func newLocalTier[V any](r *remote, cfg *Config) *localTier[V] {
+	t := &localTier[V]{cfg: cfg, seed: maphash.MakeSeed(), epoch: time.Now(), tagLog: tagLogOf(r.handle), tagKeys: r.tagKeys}
 	t.subscribe = sync.OnceFunc(func() {
-		hub.Listen(channel, pubsub.Listener{Message: func(key string) { t.drop(key) }, Live: t.setLive})
+		r.handle.Hub.Listen(r.invalidations, pubsub.Listener{Message: func(key string) { t.drop(key) }, Live: t.setLive})
+	})
+	t.setTagsLive(false)
+	t.subscribeToTags = sync.OnceFunc(func() {
+		r.handle.Hub.Listen(r.handle.Keys.Key(keys.CacheTagInvalidations), pubsub.Listener{
+			Message: func(tag string) { t.tagLog.note(t.tagKeys.Key(tag)) }, Live: t.setTagsLive,
+		})
 	})
 	return t
+}
+
+func (t *localTier[V]) listenForTags() {
+	if t != nil {
+		t.subscribeToTags()
+	}
+}
+
+func (t *localTier[V]) setTagsLive(live bool) {
+	if live {
+		t.tagsHeard.Store(uint64(t.tagLog.clock.step()))
+	} else {
+		t.tagsHeard.Store(math.MaxUint64)
+	}
 }
 
 func (t *localTier[V]) setLive(live bool) {
@@ -78,13 +117,40 @@ func (t *localTier[V]) stripeOf(s *generation[V], key string) *stripe {
 }
 
 // get returns nil on a miss. Handing out a pointer spares a hit several copies of V.
-func (t *localTier[V]) get(key string) *answer[V] {
+func (t *localTier[V]) get(key string, tags []string) *answer[V] {
 	if s := t.current(); s != nil {
-		if item, ok := s.items.GetIfPresent(key); ok && time.Since(t.epoch) < item.deadline {
+		if item, ok := s.items.GetIfPresent(key); ok && time.Since(t.epoch) < item.deadline && t.serves(item.tagged, tags) {
 			return &item.answer
 		}
 	}
 	return nil
+}
+
+// serves is [record.serves] for an item.
+func (t *localTier[V]) serves(item *localTags, tags []string) bool {
+	if item == nil {
+		return len(tags) == 0
+	}
+	for _, invalidated := range item.places {
+		if moment(invalidated.Load()) > item.asOf {
+			return false
+		}
+	}
+	return moment(t.tagsHeard.Load()) <= item.asOf && item.stamps.cover(tags)
+}
+
+// track returns nil for a record without tags.
+func (t *localTier[V]) track(rec record, asOf moment) *localTags {
+	if len(rec.stamps) == 0 {
+		return nil
+	}
+	t.subscribeToTags()
+	item := &localTags{asOf: asOf}
+	for _, s := range rec.stamps {
+		item.stamps = append(item.stamps, stamp{tag: strings.Clone(s.tag)}) // or it would keep the whole stored text
+		item.places = append(item.places, t.tagLog.place(t.tagKeys.Key(s.tag)))
+	}
+	return item
 }
 
 func (t *localTier[V]) permit(key string) permit[V] {
@@ -96,7 +162,7 @@ func (t *localTier[V]) permit(key string) permit[V] {
 		return permit[V]{}
 	}
 	stripe := t.stripeOf(s, key)
-	return permit[V]{generation: s, stripe: stripe, drops: stripe.drops.Load()}
+	return permit[V]{generation: s, stripe: stripe, drops: stripe.drops.Load(), asOf: t.tagLog.clock.now()}
 }
 
 // put keeps an answer for as long as its record is sure to be fresh and not due for
@@ -112,7 +178,7 @@ func (t *localTier[V]) put(p permit[V], key string, got answer[V], rec record) {
 	if left <= 0 {
 		return
 	}
-	item := &localItem[V]{answer: got, deadline: rec.asOf.Sub(t.epoch) + min(left, t.cfg.LocalTTL)}
+	item := &localItem[V]{answer: got, deadline: rec.asOf.Sub(t.epoch) + min(left, t.cfg.LocalTTL), tagged: t.track(rec, p.asOf)}
 	p.stripe.mu.Lock()
 	defer p.stripe.mu.Unlock()
 	if p.stripe.drops.Load() == p.drops {
@@ -120,12 +186,12 @@ func (t *localTier[V]) put(p permit[V], key string, got answer[V], rec record) {
 	}
 }
 
-func (t *localTier[V]) drop(keys ...string) {
+func (t *localTier[V]) drop(names ...string) {
 	s := t.current()
 	if s == nil {
 		return
 	}
-	for _, key := range keys {
+	for _, key := range names {
 		stripe := t.stripeOf(s, key)
 		stripe.mu.Lock()
 		stripe.drops.Add(1)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
 )
 
@@ -24,6 +23,7 @@ type lookup[V any] struct {
 	permit     permit[V]
 
 	need    need
+	tags    []string // for a value that it loads
 	from    origin
 	answer  answer[V]
 	expired record // what the read found, if that was too old to serve
@@ -39,8 +39,9 @@ func (c *Cache[V]) newLookup(key string) lookup[V] {
 // consider decides what follows from a lookup's read. That fails the lookup only if
 // Redis is up and refuses it, which falling back on the source would hide, or if the
 // process is overloaded, when the source would be handed the flood.
-func (c *Cache[V]) consider(l *lookup[V], result transport.Result, asOf time.Time) {
-	rec, err := c.remote.found(result, asOf)
+func (c *Cache[V]) consider(l *lookup[V], found finding) {
+	rec, err := found.record, found.err
+	l.tags = replacing(rec, c.tags)
 	switch {
 	case errs.IsDown(err):
 		l.need, l.from = needFlight, fromOutage
@@ -51,7 +52,10 @@ func (c *Cache[V]) consider(l *lookup[V], result transport.Result, asOf time.Tim
 	}
 
 	l.need, l.from = needFlight, fromLoad
-	if rec.text == "" || rec.expiredFor(c.cfg.StaleWhileRevalidate) || c.adopt(l, rec) != nil {
+	if !rec.serves(c.tags) {
+		return
+	}
+	if rec.expiredFor(c.cfg.StaleWhileRevalidate) || c.adopt(l, rec) != nil {
 		l.expired = rec
 		return // the flight also replaces what does not decode
 	}
@@ -74,8 +78,8 @@ func (c *Cache[V]) adopt(l *lookup[V], rec record) (err error) {
 }
 
 // resolve starts the refreshes that lookups need, and sees the others through as
-// many flights as it takes. That is two at most, but for lost leases: the second
-// begins after the caller has arrived.
+// many flights as it takes. That is two at most, but for lost leases and views with other
+// tags: the second begins after the caller has arrived.
 func (c *Cache[V]) resolve(ctx context.Context, lookups []*lookup[V], load loader[V]) {
 	var due, missing []*lookup[V]
 	for _, l := range lookups {
@@ -97,7 +101,7 @@ func (c *Cache[V]) resolve(ctx context.Context, lookups []*lookup[V], load loade
 		for i, l := range missing {
 			if flights[i] == nil {
 				l.err = errLoadCycle
-			} else if out, ok := flights[i].await(ctx, l.arrived); ok {
+			} else if out, ok := flights[i].await(ctx, l.arrived, c.tags); ok {
 				c.accept(l, out)
 			} else {
 				unanswered = append(unanswered, l)
@@ -130,6 +134,7 @@ func (c *Cache[V]) joinFlights(ctx context.Context, lookups []*lookup[V], load l
 			continue
 		}
 		if flights[i] = f; isNew {
+			f.tags = l.tags
 			opened = append(opened, f)
 		}
 		if enclosing != nil {
@@ -150,6 +155,7 @@ func (c *Cache[V]) refresh(ctx context.Context, lookups []*lookup[V], load loade
 	var opened []*flight
 	for _, l := range lookups {
 		if f := c.flights.openIfIdle(l.key, l.entry, &batch.waiver); f != nil {
+			f.tags = l.tags
 			opened = append(opened, f)
 		}
 	}
@@ -175,5 +181,5 @@ func (c *Cache[V]) accept(l *lookup[V], out outcome) {
 // canFallBackOn reports whether Config.StaleIfError lets rec stand in for a failure,
 // when age has passed since it was read.
 func (c *Cache[V]) canFallBackOn(rec record, age time.Duration) bool {
-	return c.cfg.StaleIfError > 0 && rec.text != "" && !rec.expiredFor(c.cfg.StaleIfError-age)
+	return c.cfg.StaleIfError > 0 && rec.serves(c.tags) && !rec.expiredFor(c.cfg.StaleIfError-age)
 }

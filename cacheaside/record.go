@@ -28,7 +28,11 @@ const (
 
 // record is one key's value in stored form. Being immutable, it is what callers share.
 type record struct {
-	text string // empty if there is nothing
+	text   string // without its tags; empty if there is nothing
+	stored string // as Redis has it, if it was read from there
+	stamps stamps
+	// invalidated is set once a stamp is found to stand no longer.
+	invalidated bool
 	// left is how long it had still to be fresh, negative if it had expired, at some
 	// moment after asOf. Both are zero unless Redis said so.
 	left time.Duration
@@ -38,6 +42,12 @@ type record struct {
 // expiredFor reports whether the record is known to have expired at least d ago.
 func (r record) expiredFor(d time.Duration) bool {
 	return !r.asOf.IsZero() && r.left <= -d
+}
+
+// serves reports whether the record is one that a view with the given tags may return. One that
+// lacks a tag may have been loaded before that tag's invalidation.
+func (r record) serves(tags []string) bool {
+	return r.text != "" && !r.invalidated && r.stamps.cover(tags)
 }
 
 // answer is a decoded record.

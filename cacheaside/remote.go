@@ -3,14 +3,12 @@ package cacheaside
 import (
 	"context"
 	"embed"
-	"errors"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
-	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
@@ -27,6 +25,9 @@ var (
 	releaseScript    = lua.MustLoad(scripts, "scripts/release.lua")
 	invalidateScript = lua.MustLoad(scripts, "scripts/invalidate.lua")
 	setScript        = lua.MustLoad(scripts, "scripts/set.lua")
+
+	tagVersionScript    = lua.MustLoad(scripts, "scripts/tag_version.lua")
+	tagInvalidateScript = lua.MustLoad(scripts, "scripts/tag_invalidate.lua")
 )
 
 const (
@@ -41,13 +42,14 @@ const (
 type remote struct {
 	handle         *pattern.Handle
 	entries, wakes keys.Template
+	tagKeys        keys.Template
 	invalidations  string
 	schema, field  string
 	needsAge       bool
 	replicas       int // that must confirm a set
 	valueSize      transport.ReplySize
 
-	reads, claims, renewals, stores, releases, removals *transport.Group
+	reads, claims, renewals, stores, releases, removals, versionTakes *transport.Group
 }
 
 func newRemote(handle *pattern.Handle, cfg *Config) *remote {
@@ -60,6 +62,7 @@ func newRemote(handle *pattern.Handle, cfg *Config) *remote {
 		handle:        handle,
 		entries:       handle.Keys.Template(keys.CacheEntry, cfg.Name),
 		wakes:         handle.Keys.Template(keys.CacheWake, cfg.Name),
+		tagKeys:       handle.Keys.Template(keys.CacheTag),
 		invalidations: invalidations,
 		schema:        schema,
 		field:         "v" + schema,
@@ -73,10 +76,12 @@ func newRemote(handle *pattern.Handle, cfg *Config) *remote {
 		stores:   group(transport.Repeatable, storeScript, schema),
 		releases: group(transport.Repeatable, releaseScript, schema),
 		removals: group(transport.Repeatable, invalidateScript, invalidations),
+
+		versionTakes: group(transport.Once, tagVersionScript, lua.Millis(cfg.versionLifetime())),
 	}
 }
 
-// request is a transport.Request with the entry that it concerns.
+// request is a transport.Request with the entry, or the tag's key, that it concerns.
 type request struct {
 	transport.Request
 	entry string
@@ -86,51 +91,13 @@ func call(group *transport.Group, weight int, entry string, args ...string) requ
 	return request{group.Call(weight, []string{entry}, args...), entry}
 }
 
-func (r *remote) read(entry string) request {
-	if r.needsAge {
-		return request{r.reads.Call(1, []string{entry}).Learn(&r.valueSize), entry}
-	}
-	return request{transport.Command(transport.Repeatable, entry, "HMGET", entry, r.field, "timed").Learn(&r.valueSize), entry}
-}
-
-// found interprets the result of a read sent after asOf. What a plain read cannot
-// judge counts as a miss, and is left to the claim that follows.
-func (r *remote) found(result transport.Result, asOf time.Time) (rec record, _ error) {
-	if errors.Is(result.Err, errs.ErrUnreadable) { // a key of another type
-		return record{}, nil
-	}
-	reply := lua.Read(result.Reply, result.Err).List()
-	switch {
-	case r.needsAge && reply.Len() > 0:
-		rec = readRecord(reply, asOf)
-	case r.needsAge, reply.Nil():
-	default:
-		if text, timed := reply.Text(), !reply.Value().IsNil(); !timed {
-			rec.text = text
-		}
-	}
-	return rec, reply.Err()
-}
-
-// now is the time to pass to found. Plain reads are spared the clock.
-func (r *remote) now() time.Time {
-	if r.needsAge {
-		return time.Now()
-	}
-	return time.Time{}
-}
-
-func readRecord(reply *lua.Reply, asOf time.Time) record {
-	return record{text: reply.Text(), left: time.Duration(reply.Int()) * time.Millisecond, asOf: asOf}
-}
-
 func readFlag(value wire.Value, err error) (bool, error) {
 	reply := lua.Read(value, err)
 	return reply.Flag(), reply.Err()
 }
 
-func (r *remote) claim(entry, token, earlier string, margin time.Duration, undecodable string) request {
-	claim := call(r.claims, weight(undecodable), entry, token, earlier, lua.Millis(margin), undecodable)
+func (r *remote) claim(entry, token, earlier string, margin time.Duration, rejected string) request {
+	claim := call(r.claims, weight(rejected), entry, token, earlier, lua.Millis(margin), rejected)
 	return request{claim.Learn(&r.valueSize), entry}
 }
 
@@ -140,12 +107,13 @@ const (
 	claimHeld    = "wait"
 )
 
-func readClaim(result transport.Result, asOf time.Time) (verdict string, rec record, _ error) {
+func readClaim(result transport.Result, asOf time.Time) (verdict string, _ finding) {
+	var rec record
 	reply := lua.Read(result.Reply, result.Err).List()
 	if verdict = reply.Text(); verdict != claimGranted && verdict != claimHeld {
 		rec = readRecord(reply, asOf)
 	}
-	return verdict, rec, reply.Err()
+	return verdict, withError(rec, reply.Err())
 }
 
 func (r *remote) renew(entry, token string) request {
@@ -161,9 +129,8 @@ func (r *remote) release(entry, token string) request {
 	return request{call(r.releases, 1, entry, token).Urgent(), entry}
 }
 
-func (r *remote) invalidate(key string, replicas int) transport.Request {
-	entry := r.entries.Key(key)
-	return call(r.removals, 1, entry, key).Replicated(replicas, entry)
+func (r *remote) invalidate(key string) request {
+	return call(r.removals, 1, r.entries.Key(key), key)
 }
 
 // set takes a nil version for a write that has none. Only a version makes a late

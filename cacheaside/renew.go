@@ -34,17 +34,30 @@ func (b *loadBatch[V]) keepLeases(ctx context.Context, held []*flight) (stop fun
 	return stop
 }
 
-// renew revokes the flights whose leases are gone, and fails if it cannot ask about one.
+// renew revokes the flights whose leases are gone, and fails if it cannot ask about one. It
+// also gives up the lease of a load whose tag has been invalidated, so that nobody waits for it.
 func (b *loadBatch[V]) renew(ctx context.Context, flights []*flight) (err error) {
 	renewals := make([]request, len(flights))
 	for i, f := range flights {
 		renewals[i] = b.remote.renew(f.entry, f.token)
 	}
-	for i, result := range b.remote.tryAll(ctx, renewals) {
-		stands, failure := readFlag(result.Reply, result.Err)
-		if err = cmp.Or(err, failure); failure == nil && !stands {
-			b.flights.revoke(flights[i])
+	results := b.remote.tryAll(ctx, renewals)
+	known := b.remote.recheck(ctx, flights)
+
+	var gone []*flight
+	var releases []request
+	for i, f := range flights {
+		stands, failure := readFlag(results[i].Reply, results[i].Err)
+		err = cmp.Or(err, failure)
+		if invalidated, _ := known.judge(f.stamps); invalidated { // the store looks again
+			gone, releases = append(gone, f), append(releases, b.remote.release(f.entry, f.token))
+		} else if failure == nil && !stands {
+			gone = append(gone, f)
 		}
+	}
+	b.remote.tryAll(ctx, releases) // a lease that is left runs out
+	for _, f := range gone {
+		b.flights.revoke(f)
 	}
 	return err
 }

@@ -24,7 +24,7 @@ func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcome
 		}
 		text := b.storable(f.key, outcomes[i].record.text)
 		life := b.cfg.drawLifetime(text)
-		if requests[i] = b.remote.store(f.entry, f.token, text, life); text != "" {
+		if requests[i] = b.remote.store(f.entry, f.token, f.stamps.attach(text), life); text != "" {
 			ttls[i] = life.ttl.Truncate(time.Millisecond)
 		}
 		if size += len(f.entry) + len(text); size <= maxUrgentBytes {
@@ -38,14 +38,16 @@ func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcome
 
 	var refused []request
 	began, asOf := b.flights.clock.step(), time.Now()
-	for i, result := range b.remote.tryAll(ctx, requests) {
+	results := b.remote.tryAll(ctx, requests)
+	known := b.remote.recheck(ctx, flights)
+	for i, result := range results {
 		out := &outcomes[i]
 		switch stood, err := readFlag(result.Reply, result.Err); {
 		case errors.Is(err, errs.ErrOverloaded):
 			refused = append(refused, b.remote.release(flights[i].entry, flights[i].token))
 		case err != nil:
 			out.from = fromOutage
-		case stood && out.err == nil:
+		case stood && out.err == nil && known.confirm(flights[i].stamps):
 			if out.began = began; ttls[i] > 0 {
 				out.record.left, out.record.asOf = ttls[i], asOf
 			}
@@ -62,15 +64,15 @@ func (b *loadBatch[V]) replaceErrors(ctx context.Context, flights []*flight, out
 		return
 	}
 	var failed []*outcome
-	var reads []request
+	var entries []string
 	for i, f := range flights {
 		if out := &outcomes[i]; out.err != nil && out.from != fromOutage {
-			failed, reads = append(failed, out), append(reads, b.remote.read(f.entry))
+			failed, entries = append(failed, out), append(entries, f.entry)
 		}
 	}
-	began, asOf := b.flights.clock.step(), time.Now()
-	for i, result := range b.remote.tryAll(ctx, reads) {
-		if rec, err := b.remote.found(result, asOf); err == nil && b.canFallBackOn(rec, 0) && b.checkDecodes(ctx, rec) == nil {
+	began := b.flights.clock.step()
+	for i, found := range b.remote.readAll(ctx, entries, b.tags) {
+		if rec := found.record; found.err == nil && b.canFallBackOn(rec, 0) && b.checkDecodes(ctx, rec) == nil {
 			*failed[i] = outcome{record: rec, from: fromStale, began: began}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/pattern"
 )
 
 // Invalidate removes the values of keys, in every schema, and keeps the loads in
@@ -26,28 +27,33 @@ func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) (err error) {
 	}
 	// Only once Redis has forgotten them can the local copies not come back.
 	defer c.local.drop(keys...)
-	err = c.invalidate(ctx, keys, c.cfg.WaitReplicas)
-	if errors.Is(err, errs.ErrNotReplicated) && len(keys) > 1 {
-		// That wait may have kept later keys from being sent, and a lagging replica
-		// must keep no old value on the primary.
-		return cmp.Or(c.invalidate(ctx, keys, 0), err)
-	}
-	return err
+	return removeAll(ctx, c.handle, keys, c.cfg.WaitReplicas, c.remote.invalidate)
 }
 
-func (c *Cache[V]) invalidate(ctx context.Context, keys []string, replicas int) error {
-	for round := range slices.Chunk(keys, maxRound) {
-		requests := make([]transport.Request, len(round))
-		for i, key := range round {
-			requests[i] = c.remote.invalidate(key, replicas)
-		}
-		for i, result := range c.handle.DoAll(ctx, requests) {
-			if _, err := readFlag(result.Reply, result.Err); err != nil {
-				return fmt.Errorf("invalidate %q: %w", round[i], err)
+// removeAll sends the removal of each name, which is a key or a tag.
+func removeAll(ctx context.Context, handle *pattern.Handle, names []string, replicas int, removal func(string) request) error {
+	send := func(replicas int) error {
+		for round := range slices.Chunk(names, maxRound) {
+			requests := make([]transport.Request, len(round))
+			for i, name := range round {
+				r := removal(name)
+				requests[i] = r.Replicated(replicas, r.entry)
+			}
+			for i, result := range handle.DoAll(ctx, requests) {
+				if _, err := readFlag(result.Reply, result.Err); err != nil {
+					return fmt.Errorf("invalidate %q: %w", round[i], err)
+				}
 			}
 		}
+		return nil
 	}
-	return nil
+	err := send(replicas)
+	if errors.Is(err, errs.ErrNotReplicated) && len(names) > 1 {
+		// That wait may have kept later names from being sent, and a lagging replica
+		// must keep no old value on the primary.
+		return cmp.Or(send(0), err)
+	}
+	return err
 }
 
 // Set invalidates key and stores value in the same step, for a writer that has just
@@ -75,7 +81,7 @@ func (c *Cache[V]) set(ctx context.Context, key string, value V, version *int64)
 	ctx, span := c.handle.Begin(ctx, "set")
 	defer span.Finish(&err)
 
-	if err := checkKey(key); err != nil {
+	if err := cmp.Or(checkKey(key), c.tagsErr); err != nil {
 		return err
 	}
 	text, err := c.encode(value)
@@ -83,9 +89,14 @@ func (c *Cache[V]) set(ctx context.Context, key string, value V, version *int64)
 		return err
 	}
 	text = c.storable(key, text)
+	life := c.cfg.drawLifetime(text)
+	stamps, unstamped := c.remote.takeVersions(ctx, c.tags, false).stamp(c.tags)
+	if unstamped != nil { // the old value must go all the same
+		text = ""
+	}
 	defer c.local.drop(key)
-	applied, err := readFlag(c.handle.Do(ctx, c.remote.set(key, text, c.cfg.drawLifetime(text), version)))
-	switch {
+	applied, err := readFlag(c.handle.Do(ctx, c.remote.set(key, stamps.attach(text), life, version)))
+	switch err = cmp.Or(err, unstamped); {
 	case err != nil:
 		return fmt.Errorf("set %q: %w", key, err)
 	case !applied:

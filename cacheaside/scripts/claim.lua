@@ -4,15 +4,15 @@
 --   a token never sent before
 --   the caller's earlier tokens, joined, whose replies were lost
 --   milliseconds for which a value must stay fresh to count
---   a stored text that the caller cannot decode, or ''
+--   a stored text that the caller cannot use, or ''
 -- Reply, for each call: {'value', text, milliseconds it stays fresh}, {'lease'} or {'wait'}
 --include entry.lua
 
 local schema, lease_ms = ARGV[1], tonumber(ARGV[2])
 
-return each_entry(2, 4, function(entry, token, earlier, margin, undecodable)
+return each_entry(2, 4, function(entry, token, earlier, margin, rejected)
   local text, left = get(entry, schema)
-  if text == undecodable then
+  if text == rejected then
     entry.values[schema] = nil
   elseif text == NOT_FOUND or text and left > tonumber(margin) then
     return {'value', text, left}

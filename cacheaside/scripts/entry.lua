@@ -4,7 +4,8 @@
 
 -- An entry is one hash, so that eviction never parts a value from what guards it.
 --
---   v<schema>  '=' and the encoded value, or '-' for "not found"
+--   v<schema>  '=' and the encoded value, or '-' for "not found"; with tags, either
+--              of these after '#' and the tags' versions, as in stamps.go
 --   timed      present if the key may outlast a value's freshness, which a plain
 --              read then cannot judge
 --   state      lines of these forms, with times in milliseconds since 1970:

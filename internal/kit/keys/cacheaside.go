@@ -4,7 +4,8 @@ package keys
 var (
 	CacheEntry = declare(Family{
 		Pattern: "cacheaside", Layout: "{<cache>:<key>}", Type: Hash, Role: Cache,
-		Holds: "`v0`, `v1` and so on: each schema's value after `=`, or `-` for \"not found\"; " +
+		Holds: "`v0`, `v1` and so on: each schema's value after `=`, or `-` for \"not found\", " +
+			"and either of them after `#` and its tags' versions if it has tags; " +
 			"`state`: their expiry times, the leases of loads in progress and the source version; " +
 			"`timed`: present if the key may outlast a value's freshness",
 		Expiry:   "with the last value, lease or source version in it",
@@ -22,5 +23,18 @@ var (
 		Holds:    "each key that is invalidated or set",
 		Bound:    "nothing is stored",
 		Recovery: "local tiers are emptied and bypassed until it is back",
+	})
+	CacheTag = declare(Family{
+		Pattern: "cacheaside", Layout: "{<tag>}:tag", Type: String, Role: Cache,
+		Holds:    "the tag's random version, which the values that carry the tag must match",
+		Expiry:   "after the last value that was stored with it",
+		Bound:    "22 bytes",
+		Recovery: "the values that carry the tag are loaded again",
+	})
+	CacheTagInvalidations = declare(Family{
+		Pattern: "cacheaside", Layout: "{tags}:invalidated", Type: Channel, Role: Cache,
+		Holds:    "each tag that is invalidated",
+		Bound:    "nothing is stored",
+		Recovery: "local tiers forget and bypass their tagged values until it is back",
 	})
 )
