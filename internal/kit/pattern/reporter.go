@@ -68,13 +68,18 @@ type Span struct {
 func (r *Reporter) Begin(ctx context.Context, action string) (context.Context, Span) {
 	span := Span{reporter: r, action: action}
 	if r.observer.Start != nil {
-		ctx = r.derive(ctx, func() context.Context { return r.observer.Start(ctx, span.operation()) })
+		ctx = r.start(ctx, span.operation())
 	}
 	if r.observer.End != nil {
 		span.ctx, span.start = transport.WithQueueTime(ctx), time.Now()
 		ctx = span.ctx
 	}
 	return ctx, span
+}
+
+// start is apart from Begin, whose variables its closure would move to the heap.
+func (r *Reporter) start(ctx context.Context, op redrally.Operation) context.Context {
+	return r.derive(ctx, func() context.Context { return r.observer.Start(ctx, op) })
 }
 
 // Count notes how one part of the operation ended.
@@ -104,7 +109,8 @@ func (s *Span) End(err error) {
 	if outcome.Status == "" {
 		outcome.Status = status(err)
 	}
-	r.contain(s.ctx, func() { r.observer.End(s.ctx.Context, s.operation(), outcome) })
+	ctx, op := s.ctx.Context, s.operation() // a closure over s would move every Span to the heap
+	r.contain(ctx, func() { r.observer.End(ctx, op, outcome) })
 }
 
 func (s *Span) operation() redrally.Operation {
