@@ -63,14 +63,22 @@ func (a *api) ready(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// forCreators admits only the requests that have the create token.
+func (a *api) forCreators(next http.Handler) http.Handler {
+	return endpoint(func(w http.ResponseWriter, r *http.Request) error {
+		token, err := bearerToken(r)
+		if err != nil {
+			return err
+		}
+		if !a.createToken.matches(token) {
+			return errWrongToken
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}
+
 func (a *api) createBoard(w http.ResponseWriter, r *http.Request) error {
-	token, err := bearerToken(r)
-	if err != nil {
-		return err
-	}
-	if !a.createToken.matches(token) {
-		return errWrongToken
-	}
 	body, err := readJSON[newBoard](r, "a JSON object with a name and an order")
 	if err != nil {
 		return err

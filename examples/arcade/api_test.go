@@ -225,7 +225,7 @@ func TestBrowsersMayCallFromAnyOrigin(t *testing.T) {
 	assert.Equal(t, "204", got)
 	assert.Equal(t, "*", header.Get("Access-Control-Allow-Origin"))
 	assert.Equal(t, "GET, POST, PUT", header.Get("Access-Control-Allow-Methods"))
-	assert.Equal(t, "Authorization, Content-Type", header.Get("Access-Control-Allow-Headers"))
+	assert.Equal(t, "Authorization, Content-Type, Idempotency-Key", header.Get("Access-Control-Allow-Headers"))
 
 	_, header = s.exchange(http.MethodGet, "/board/?board=none", "", nil)
 	assert.Equal(t, "*", header.Get("Access-Control-Allow-Origin"))

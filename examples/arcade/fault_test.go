@@ -92,6 +92,24 @@ func TestACreationWhoseReplyIsLostStillGivesItsToken(t *testing.T) {
 	assert.Equal(t, `201 {"score":1,"rank":0}`, s.put(token, "b", "amy", "1"))
 }
 
+func TestARepeatedCreationWithAKeyGetsItsTokenFromAnyProcess(t *testing.T) {
+	t.Parallel()
+	server := redisproc.New(t)
+	first, second := start(t, onRedis(server.Addr)), start(t, onRedis(server.Addr))
+	create := func(s *service, token, name string) answer {
+		header := http.Header{"Authorization": {"Bearer " + token}, "Idempotency-Key": {"4b1c7e0a"}}
+		got, _ := s.exchange(http.MethodPost, "/board/", `{"name":"`+name+`","order":"Ascending"}`, header)
+		return got
+	}
+	created := create(first, createToken, "laps")
+	assert.Equal(t, created, create(second, createToken, "laps"))
+	assert.Equal(t, `201 {"score":1,"rank":0}`, second.put(tokenIn(t, created), "laps", "amy", "1"))
+
+	assert.Equal(t, `403 "wrong token"`, create(second, "guess", "laps"))
+	assert.Regexp(t, `^422 `, create(second, createToken, "other"))
+	assert.Regexp(t, `^409 `, second.tryCreate("laps", "Ascending"))
+}
+
 func TestANameThatIsTakenAgainIsANewBoardInEveryProcess(t *testing.T) {
 	t.Parallel()
 	server := redisproc.New(t)

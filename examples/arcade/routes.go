@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/idempotency/httpidem"
 	"github.com/redrally/redrally/ratelimit"
 	"github.com/redrally/redrally/ratelimit/httplimit"
 )
@@ -21,6 +22,10 @@ func newHandler(store storage, cfg settings) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	once, err := guardCreations(store.client)
+	if err != nil {
+		return nil, err
+	}
 
 	routes := http.NewServeMux()
 	routes.Handle("GET /{$}", endpoint(a.alive))
@@ -30,7 +35,7 @@ func newHandler(store storage, cfg settings) (http.Handler, error) {
 	// Without its slash a path would get a redirect, which curl takes for success.
 	for _, end := range []string{"/{$}", ""} {
 		routes.Handle("GET /board"+end, endpoint(a.listBoard))
-		routes.Handle("POST /board"+end, endpoint(a.createBoard))
+		routes.Handle("POST /board"+end, a.forCreators(once.Middleware(endpoint(a.createBoard))))
 		routes.Handle("/board"+end, allowOnly("GET, HEAD, OPTIONS, POST"))
 		routes.Handle("GET /score"+end, endpoint(a.getScore))
 		routes.Handle("PUT /score"+end, endpoint(a.putScore))
@@ -63,13 +68,22 @@ func allowAnyOrigin(next http.Handler) http.Handler {
 		header := w.Header()
 		header.Set("Access-Control-Allow-Origin", "*")
 		if r.Method != http.MethodOptions {
-			header.Set("Access-Control-Expose-Headers", "Retry-After")
+			header.Set("Access-Control-Expose-Headers", "Retry-After, Idempotent-Replayed")
 			next.ServeHTTP(w, r)
 			return
 		}
 		header.Set("Access-Control-Allow-Methods", "GET, POST, PUT")
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type, Idempotency-Key")
 		w.WriteHeader(http.StatusNoContent)
+	})
+}
+
+// guardCreations lets a client whose answer was lost ask again, and get the board's token
+// rather than 409. Redis holds that token until the answer expires, so the time is short.
+func guardCreations(client *redrally.Client) (*httpidem.Guard, error) {
+	return httpidem.New(client, httpidem.Config{
+		Name: "creations", TTL: 10 * time.Minute, Optional: true,
+		Scope: func(*http.Request) (string, error) { return "creator", nil }, // there is one create token
 	})
 }
 

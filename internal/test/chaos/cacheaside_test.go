@@ -20,6 +20,7 @@ var cacheWorkload = workload.Workload{
 	Name: "cacheaside", Run: cacheRun, Check: cacheCheck,
 	Sabotages: []workload.Sabotage{
 		{Name: "invalidate nothing", Want: "loaded before an invalidation"},
+		{Name: "invalidate no tag", Want: "loaded before an invalidation"},
 		{Name: "read another key", Want: "the value of"},
 	},
 }
@@ -31,8 +32,9 @@ type cacheValue struct {
 }
 
 var (
-	cacheGet        = workload.Op[string, cacheValue]("get")
-	cacheInvalidate = workload.Op[string, workload.None]("invalidate")
+	cacheGet           = workload.Op[string, cacheValue]("get")
+	cacheInvalidate    = workload.Op[string, workload.None]("invalidate")
+	cacheInvalidateTag = workload.Op[string, workload.None]("invalidate a tag")
 )
 
 const (
@@ -41,6 +43,9 @@ const (
 	// half a second for a process that is kept from running.
 	localLag = pubsub.Heartbeat + workload.Timeout + 500*time.Millisecond
 )
+
+// cacheTags has keys with no tag, one and two.
+var cacheTags = map[string][]string{"2": {"red"}, "3": {"red"}, "4": {"blue"}, "5": {"red", "blue"}}
 
 func hasLocalTier(process int) bool { return process%3 == 0 }
 
@@ -62,12 +67,15 @@ func cacheRun(ctx context.Context, env *workload.Env) error {
 	}
 	group.Go(func() error {
 		for random := env.Rand(2); workload.Pace(ctx, random, 100*time.Millisecond); {
-			key := fmt.Sprint(random.IntN(cacheKeys))
-			_, err := cacheInvalidate.Do(env, key, func() (none workload.None, _ error) {
-				if env.Sabotage == "invalidate nothing" {
+			op, name, invalidate, sabotage := cacheInvalidate, fmt.Sprint(random.IntN(cacheKeys)), cache.Invalidate, "invalidate nothing"
+			if tags := cacheTags[name]; len(tags) > 0 && random.IntN(2) == 0 {
+				op, name, invalidate, sabotage = cacheInvalidateTag, tags[len(tags)-1], cache.InvalidateTags, "invalidate no tag"
+			}
+			_, err := op.Do(env, name, func() (none workload.None, _ error) {
+				if env.Sabotage == sabotage {
 					return none, nil
 				}
-				return none, cache.Invalidate(ctx, key)
+				return none, invalidate(ctx, name)
 			})
 			if err := inexcusable(ctx, err); err != nil {
 				return err
@@ -87,7 +95,7 @@ func cacheRead(ctx context.Context, env *workload.Env, cache *cacheaside.Cache[c
 			asked = "0"
 		}
 		value, err := cacheGet.Do(env, key, func() (cacheValue, error) {
-			return cache.Get(ctx, asked, func(context.Context) (cacheValue, error) {
+			return cache.WithTags(cacheTags[asked]...).Get(ctx, asked, func(context.Context) (cacheValue, error) {
 				defer time.Sleep(slowness)
 				return cacheValue{Key: asked, Loaded: time.Now()}, nil
 			})
@@ -105,6 +113,12 @@ func cacheRead(ctx context.Context, env *workload.Env, cache *cacheaside.Cache[c
 func cacheCheck(_ context.Context, _ *workload.Env, h *workload.History) error {
 	var found workload.Findings
 	invalidations, failovers, judged := groupCalls(cacheInvalidate.Calls(h), itself), failoversOf(h), 0
+	byTag := groupCalls(cacheInvalidateTag.Calls(h), itself)
+	for key, tags := range cacheTags {
+		for _, tag := range tags {
+			invalidations[key] = append(invalidations[key], byTag[tag]...)
+		}
+	}
 	for _, get := range cacheGet.Calls(h) {
 		if get.Err != nil {
 			continue
