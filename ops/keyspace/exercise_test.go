@@ -29,10 +29,11 @@ var exercises = map[string]func(*trial){
 	"cacheaside": exerciseCache, "idgen": exerciseIDs, "keyspace": exerciseAuditor, "leaderboard": exerciseBoards,
 	"lock": exerciseLocks, "ratelimit": exerciseLimiter, "stream": exerciseStreams,
 	"activity": exerciseActivity, "feed": exerciseFeed, "matchmaking": exerciseMatchmaking,
-	"presence": exercisePresence, "session": exerciseSessions, "script": exerciseScripts,
+	"presence": exercisePresence, "session": exerciseSessions,
+	"idempotency": exerciseIdempotency, "script": exerciseScripts,
 }
 
-var waitForReplicas = []string{"cacheaside", "idgen", "leaderboard", "lock", "script", "session", "stream"}
+var waitForReplicas = []string{"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "script", "session", "stream"}
 
 // trial is one run of an exercise.
 type trial struct {
@@ -128,6 +129,10 @@ func exerciseCache(t *trial) {
 	t.ok(cache.Set(ctx, "a", 3))
 	t.ok(cache.SetVersioned(ctx, "b", 4, 9))
 	t.ok(cache.Invalidate(ctx, "a", "b"))
+	for _, key := range []string{"e", "f", "e"} {
+		assert.Equal(t, 1, try(cache.WithTags("tag").Get(ctx, key, load)).in(t))
+	}
+	t.ok(cache.InvalidateTags(ctx, "tag"))
 	assert.Zero(t, cache.Stats().Degraded)
 }
 

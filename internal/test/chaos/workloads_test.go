@@ -17,6 +17,7 @@ var workloads = []workload.Workload{
 	limitWorkload,
 	snowflakeWorkload,
 	sequenceWorkload,
+	idempotencyWorkload,
 	sessionWorkload,
 	presenceWorkload,
 	matchWorkload,

@@ -65,6 +65,8 @@ var callbacks = []callback{
 	{name: "httplimit.Config.Refuse", report: notByError, noError: true, inLoop: true, prepare: gateCallback("Refuse")},
 
 	{name: "idgen.NewSequenceFrom(source)", inLoop: true, prepare: blockSource},
+	{name: "idempotency.Store.Do(fn)", inLoop: true, prepare: idempotentFunction},
+	{name: "httpidem.Config.Scope", report: byLog, prepare: guardScope},
 	{name: "keyspace.Config.OnProgress", noError: true, prepare: auditProgress},
 
 	{name: "leaderboard.Source.Matches", prepare: rebuildCallback("Matches")},

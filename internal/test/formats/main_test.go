@@ -38,7 +38,9 @@ type scenario struct {
 var scenarios = map[string]scenario{
 	"activity":            {storeActivity, useActivity},
 	"cacheaside":          {storeCaches, useCaches},
+	"cacheaside-tags":     {storeTagged, useTagged},
 	"feed":                {storeFeed, useFeed},
+	"idempotency":         {storeAnswers, useAnswers},
 	"idgen":               {storeIDs, useIDs},
 	"leaderboard":         {storeBoards, useBoards},
 	"leaderboard-rebuild": {storeRebuilds, useRebuilds},
