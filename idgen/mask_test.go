@@ -27,11 +27,9 @@ func secretFrom(first byte) []byte {
 	return secret
 }
 
-func newMask(tb testing.TB, secret []byte, old ...[]byte) *idgen.Mask {
+func newMask(tb testing.TB, secret []byte) *idgen.Mask {
 	tb.Helper()
 	mask, err := idgen.NewMask(secret)
-	require.NoError(tb, err)
-	mask, err = mask.WithOldSecrets(old...)
 	require.NoError(tb, err)
 	return mask
 }

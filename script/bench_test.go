@@ -29,7 +29,8 @@ func BenchmarkDo(b *testing.B) {
 				b.RunParallel(func(pb *testing.PB) {
 					for pb.Next() {
 						n := next.Add(1)
-						if _, err := tryInt(b, s, script.Call{Scope: strconv.FormatInt(n%1000, 10), ID: c.id(n), Args: []string{"-1"}}); err != nil {
+						call := script.Call{Scope: strconv.FormatInt(n%1000, 10), ID: c.id(n), Args: []string{"-1"}}
+						if _, err := tryInt(b, s, call); err != nil {
 							b.Error(err)
 							return
 						}

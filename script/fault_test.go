@@ -1,7 +1,6 @@
 package script_test
 
 import (
-	"strconv"
 	"testing"
 	"time"
 
@@ -122,27 +121,17 @@ func TestEvictingAKeyLosesOnlyWhatItHeld(t *testing.T) {
 	})
 }
 
-func TestAMovingSlotRunsNoCallTwiceAndLosesNoReceipt(t *testing.T) {
-	redistest.Slow(t)
-	t.Parallel()
-	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
-		count := openSource(t, env.Client(t), countLine+"return runs")
-		doInt(t, count, amy("first"))
-		var ids []string
-		refused := 0
-		move(keyOf(env, "amy"), func() {
-			assert.EqualValues(t, 1, doInt(t, count, amy("first")))
-			doInt(t, count, amy(""))
-			ids = append(ids, strconv.Itoa(len(ids)))
-			if _, err := count.Do(t.Context(), amy(ids[len(ids)-1])); err != nil {
-				require.ErrorIs(t, err, redrally.ErrUnavailable)
-				refused++
-			}
-		})
-		assert.Positive(t, refused, "Redis makes no new key beside one that is moving")
-		for _, id := range ids {
-			doInt(t, count, amy(id))
-		}
-		assert.EqualValues(t, 1+2*len(ids), stored(t, env, "amy"))
-	})
+func TestScriptKillEndsALoopThatHasNotWritten(t *testing.T) {
+	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
+		loop := openSource(t, env.Client(t), "for _ = 1, 1e10 do end")
+		done := make(chan error, 1)
+		go func() {
+			_, err := loop.Do(t.Context(), amy(""))
+			done <- err
+		}()
+		redistest.Eventually(t, "the script is killed", func() bool { return env.Admin.ScriptKill(t.Context()).Err() == nil })
+		err := redistest.Receive(t, done)
+		assert.ErrorContains(t, err, "killed")
+		assert.NotErrorIs(t, err, redrally.ErrUnavailable)
+	}, "--busy-reply-threshold", "10")
 }

@@ -70,6 +70,7 @@ func stored(t *testing.T, env *redistest.Env, scope string) int64 {
 }
 
 func tryInt(tb testing.TB, s *script.Script, call script.Call) (int64, error) {
+	tb.Helper()
 	reply, err := s.Do(tb.Context(), call)
 	if err != nil {
 		return 0, err

@@ -67,7 +67,8 @@ func TestARepeatGetsTheSameReplyByteForByte(t *testing.T) {
 
 func TestAReplyIsReadOnlyAsWhatItIs(t *testing.T) {
 	client := redistest.NewEnv(t, redistest.All[0]).Client(t)
-	reply, err := openSource(t, client, "return {'9007199254740993', '1.5', '9223372036854775808', 7, false}").Do(t.Context(), amy(""))
+	s := openSource(t, client, "return {'9007199254740993', '1.5', '9223372036854775808', 7, false}")
+	reply, err := s.Do(t.Context(), amy(""))
 	require.NoError(t, err)
 	items, err := reply.List()
 	require.NoError(t, err)

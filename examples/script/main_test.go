@@ -109,8 +109,9 @@ func TestEnergyComesBackUpToItsCap(t *testing.T) {
 
 func TestTheShopSellsNoMoreThanItHas(t *testing.T) {
 	f, _ := startFleet(t)
-	assert.Equal(t, []string{"3"}, f.race(t, 1, func(g *game, _ int) (int64, error) { return g.Restock(t.Context(), "a", "sword", 3) }))
-	answers := f.race(t, 5, func(g *game, i int) (int64, error) { return g.Buy(t.Context(), "same", "sword", fmt.Sprint("p", i), 1) })
+	ctx := t.Context()
+	assert.Equal(t, []string{"3"}, f.race(t, 1, func(g *game, _ int) (int64, error) { return g.Restock(ctx, "a", "sword", 3) }))
+	answers := f.race(t, 5, func(g *game, i int) (int64, error) { return g.Buy(ctx, "same", "sword", fmt.Sprint("p", i), 1) })
 	assert.ElementsMatch(t, []string{"2", "1", "0", "sold_out", "sold_out"}, answers)
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // everyType uses a key of each type, of which only the first expires.
-var everyType = script.Config{Name: "all", Keys: []string{"string", "hash", "list", "set", "zset", "stream", "hll", "geo"}, Source: `
+var everyType = script.Config{Name: "all", Keys: []string{"text", "hash", "list", "set", "zset", "log", "hll", "geo"}, Source: `
 	redis.call('SETBIT', KEYS[1], 7, 1)
 	redis.call('PEXPIREAT', KEYS[1], int(now_ms() + 3600000))
 	redis.call('HINCRBY', KEYS[2], 'f', 1)

@@ -11,7 +11,8 @@ var (
 	})
 	ScriptReceipt = declare(Family{
 		Pattern: "script", Layout: "{<space>:<scope>}:id:<digest>", Type: String, Role: State,
-		Holds:    "The receipt of one call, named by a digest of its script's `Name` and its ID: a digest of its `Args`, then its answer",
+		Holds: "The receipt of one call, named by a digest of its script's `Name` and its ID: " +
+			"a digest of its `Args`, then its answer",
 		Expiry:   "`DedupWindow` after the call first ran",
 		Bound:    "16 bytes and a reply of up to 64 KiB",
 		Recovery: "A repeat of that call runs the script again",

@@ -72,7 +72,9 @@ func (c scriptCall) answerAt(place int) string {
 }
 
 func scriptRun(ctx context.Context, env *workload.Env) error {
-	s, err := script.New(env.Client, script.Config{Name: "log", Keys: []string{"runs"}, Source: scriptSource, WaitReplicas: env.Replicas})
+	s, err := script.New(env.Client, script.Config{
+		Name: "log", Keys: []string{"runs"}, Source: scriptSource, WaitReplicas: env.Replicas,
+	})
 	for random := env.Rand(0); err == nil && workload.Pace(ctx, random, 30*time.Millisecond); {
 		// IDs come from the clock, so that each is repeated for a second, by all the processes.
 		n := time.Now().UnixMilli()/50 - random.Int64N(20)

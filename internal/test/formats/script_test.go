@@ -65,10 +65,10 @@ func useScripts(t *testing.T, f *fixture) {
 
 	var refusal *script.Refusal
 	require.ErrorAs(t, do("refusal", "refusal").err, &refusal)
-	of(refusal, nil).expect(f, "refusal")
+	of(*refusal, nil).expect(f, "refusal")
 	var failure *script.Error
 	require.ErrorAs(t, do("failure", "failure").err, &failure)
-	of(failure, nil).expect(f, "failure")
+	of(*failure, nil).expect(f, "failure")
 	assert.ErrorIs(t, do("oversized", "oversized").err, redrally.ErrInvalid)
 	assert.ErrorIs(t, do("reply", "refusal").err, script.ErrIDReused)
 
