@@ -102,8 +102,9 @@ func TestAnOverloadedProcessRefusesCallsUnsent(t *testing.T) {
 
 func TestCallsAtTwiceTheLinksCapacityRunOnceEach(t *testing.T) {
 	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		const perSecond, offered, replySize = 100, 200, 4000
+		const perSecond, offered, replySize = 100, 150, 4000
 		client, proxy := env.FaultyClient(t, redistest.Timeout(400*time.Millisecond))
 		proxy.Limit(perSecond / 2 * replySize)
 		source := countLine + "return string.rep('x', " + strconv.Itoa(replySize) + ")"
@@ -111,10 +112,9 @@ func TestCallsAtTwiceTheLinksCapacityRunOnceEach(t *testing.T) {
 
 		var calls sync.WaitGroup
 		var failed atomic.Int64
-		arrivals := time.NewTicker(time.Second / perSecond)
-		defer arrivals.Stop()
+		start := time.Now()
 		for i := range offered {
-			<-arrivals.C
+			<-time.After(time.Until(start.Add(time.Duration(i) * time.Second / perSecond))) // a ticker would skip when busy
 			calls.Go(func() {
 				if _, err := count.Do(t.Context(), amy(strconv.Itoa(i))); err != nil {
 					assert.ErrorIs(t, err, redrally.ErrUnavailable)

@@ -103,8 +103,11 @@ func (s *Server) Dial() (net.Conn, error) {
 // markReadOnly lets read-only scripts call a command that miniredis takes for a write.
 // There is no exported way to change a command once it is registered.
 func markReadOnly(srv *server.Server, command string) {
-	if commands := reflect.ValueOf(srv).Elem().FieldByName("cmds"); commands.Kind() == reflect.Map {
-		entry := commands.MapIndex(reflect.ValueOf(command))
+	commands := reflect.ValueOf(srv).Elem().FieldByName("cmds")
+	if commands.Kind() != reflect.Map {
+		return
+	}
+	if entry := commands.MapIndex(reflect.ValueOf(command)); entry.Kind() == reflect.Pointer {
 		allow := reflect.ValueOf(server.ReadOnlyOption())
 		allow.Call([]reflect.Value{reflect.NewAt(entry.Type().Elem(), entry.UnsafePointer())})
 	}
