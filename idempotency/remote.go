@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"time"
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/engine/wire"
@@ -32,6 +33,7 @@ type remote struct {
 	records    keys.Template
 	replicas   int
 	answerSize transport.ReplySize
+	backlog    backlog
 
 	claims, finishes, releases *transport.Group
 }
@@ -78,7 +80,14 @@ func (a attempt) renew(ctx context.Context) (verdict, error) {
 // finish is urgent at any size, since an overload must refuse new work rather than the
 // answers of work that is done. Large ones have a lane apart from the renewals.
 func (a attempt) finish(ctx context.Context, answer string) (verdict, error) {
+	defer a.backlog.add(a.handle.Node(a.record))()
 	return readVerdict(a.handle.Do(ctx, a.call(a.finishes, answer).Urgent()))
+}
+
+// behind reports whether answers are piling up: those sent well before a claim that has just
+// been granted are still on their way.
+func (a attempt) behind(claimed time.Time) bool {
+	return a.backlog.stalled(a.handle.Node(a.record), claimed.Add(-a.handle.Timeout()/8))
 }
 
 // release reports no failure, since a lease that is left runs out by itself.

@@ -104,6 +104,8 @@ func (s *Store[R]) do(ctx context.Context, r Request, fn func(context.Context) (
 		return s.repeat(found)
 	case held.left(held.asked) <= 0:
 		err = fmt.Errorf("%w: it took all of Config.Lease (%v) to answer", errs.ErrUnavailable, s.cfg.Lease)
+	case held.behind(held.asked):
+		err = errs.ErrOverloaded
 	default:
 		e := &execution[R]{Store: s, lease: held, fn: fn, result: make(chan outcome[R]), abandoned: make(chan struct{})}
 		if err := s.handle.Go(func(context.Context) { e.run(context.WithoutCancel(ctx)) }); err != nil {
@@ -112,7 +114,7 @@ func (s *Store[R]) do(ctx context.Context, r Request, fn func(context.Context) (
 		}
 		return e.await(ctx)
 	}
-	run.Briefly(s.handle.Go, held.release) // Redis may have granted the lease, or may yet
+	run.Briefly(s.handle.Go, held.release) // Redis has granted the lease, or may yet
 	return outcome[R]{err: err}
 }
 
