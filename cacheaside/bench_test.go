@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -84,18 +83,21 @@ func BenchmarkInvalidateTags(b *testing.B) {
 			redistest.Bench(b, func(b *testing.B, env *redistest.Env) {
 				ctx, client, tagKey := b.Context(), env.Client(b), tagKeyOf(env, "guild")
 				c := open(b, client, config{}).WithTags("guild")
-				for keys := range slices.Chunk(numbers(count), 5000) {
-					getMany(b, c, keys, newBatchSource())
+				get(b, c, "0", 1)
+				for first := 1; first < count; first += 10_000 { // far quicker than loading them
+					const copies = `for n = ARGV[2] + 0, ARGV[3] + 0 do redis.call('COPY', KEYS[1], (string.gsub(ARGV[1], '#', n))) end return 1`
+					last := min(first+10_000, count) - 1
+					require.NoError(b, env.Admin.Eval(ctx, copies, []string{entryOf(env, "0")}, entryOf(env, "#"), first, last).Err())
 				}
-				version, stored := env.Admin.Get(ctx, tagKey).Val(), get(b, c, "1", -1)
-				require.NotEqual(b, -1, stored)
+				version, last := env.Admin.Get(ctx, tagKey).Val(), strconv.Itoa(count-1)
+				require.Equal(b, 1, get(b, c, last, 2))
 				for b.Loop() {
 					b.StopTimer()
 					require.NoError(b, env.Admin.Set(ctx, tagKey, version, time.Hour).Err())
 					b.StartTimer()
 					invalidateTags(b, client, "guild")
 				}
-				require.Equal(b, -1, get(b, c, "1", -1))
+				require.Equal(b, 2, get(b, c, last, 2))
 			})
 		})
 	}

@@ -149,6 +149,13 @@ func (r *remote) set(key, text string, life lifetime, version *int64) transport.
 
 // tryAll sends requests together, each behind the breaker of its node.
 func (r *remote) tryAll(ctx context.Context, requests []request) []transport.Result {
+	switch {
+	case len(requests) == 1:
+		reply, err := r.handle.Try(ctx, requests[0].entry, requests[0].Request)
+		return []transport.Result{{Reply: reply, Err: err}}
+	case len(requests) > 1 && len(requests) <= maxRound:
+		return r.tryRound(ctx, requests)
+	}
 	results := make([]transport.Result, 0, len(requests))
 	for round := range slices.Chunk(requests, maxRound) {
 		results = append(results, r.tryRound(ctx, round)...)
