@@ -47,7 +47,7 @@ func readPages(t *testing.T) map[string]*page {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == ".git" || entry.Name() == "testdata":
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "testdata"):
 			return fs.SkipDir
 		case filepath.Ext(name) != ".md":
 			return nil
