@@ -14,10 +14,9 @@ import (
 )
 
 // openTagged returns a view with the tag "guild", whose local tier is already listening.
-func openTagged(tb testing.TB, client *redrally.Client, cfg config) *cache {
+func openTagged(tb testing.TB, client *redrally.Client) *cache {
 	tb.Helper()
-	cfg.LocalSize = 100
-	c := openLocal(tb, client, cfg).WithTags("guild")
+	c := openLocal(tb, client, config{LocalSize: 100}).WithTags("guild")
 	redistest.Eventually(tb, "the local tier hears of tags", c.LocalTierHearsTags)
 	return c
 }
@@ -34,7 +33,7 @@ func TestATagReachesItsOwnClientsLocalTiersAtOnceAndOthersSoon(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client := env.Client(t)
-		own, other := openTagged(t, client, config{}), openTagged(t, env.Client(t), config{})
+		own, other := openTagged(t, client), openTagged(t, env.Client(t))
 		keepLocally(t, other, "bob", 1)
 		env.Evict(t, keys.CacheTag) // which must not keep the invalidation from being heard
 		for i := range 100 {
@@ -49,7 +48,7 @@ func TestTheOwnClientNeedsNoMessage(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		client := env.Client(t)
-		c, sibling := openTagged(t, client.WithPrefix("eu"), config{}), openTagged(t, client, config{})
+		c, sibling := openTagged(t, client.WithPrefix("eu")), openTagged(t, client)
 		keepLocally(t, c, "amy", 1)
 		keepLocally(t, sibling, "amy", 1)
 		require.NoError(t, env.Admin.Do(t.Context(), "ACL", "SETUSER", "default", "-publish").Err())
@@ -76,7 +75,7 @@ func TestALocalCopyKeepsItsTagsWhicheverViewReadsIt(t *testing.T) {
 }
 
 func TestATaggedLocalHitDoesNotAllocate(t *testing.T) {
-	c := openTagged(t, redistest.NewEnv(t, redistest.All[0]).Client(t), config{})
+	c := openTagged(t, redistest.NewEnv(t, redistest.All[0]).Client(t))
 	keepLocally(t, c, "amy", 1)
 	ctx, load := t.Context(), returns(2)
 	assert.Zero(t, testing.AllocsPerRun(1000, func() { _, _ = c.Get(ctx, "amy", load) }))
@@ -87,7 +86,7 @@ func TestASlowReplyDoesNotBringATaggedValueIntoTheLocalTier(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
 		get(t, open(t, client, config{}).WithTags("guild"), "amy", 1)
-		c := openTagged(t, client, config{})
+		c := openTagged(t, client)
 		reply := proxy.HoldReply(faultproxy.Command("GET"))
 		slow := start(t.Context(), c, "amy", returns(0))
 		reply.Wait(t)
@@ -98,11 +97,25 @@ func TestASlowReplyDoesNotBringATaggedValueIntoTheLocalTier(t *testing.T) {
 	})
 }
 
+// The tags' channel is subscribed to later than the cache's own, so only one may be heard.
+func TestACopyReadBeforeTheTagsChannelWasHeardIsNotServed(t *testing.T) {
+	t.Parallel()
+	env := redistest.NewEnv(t, redistest.All[0])
+	c := openTagged(t, env.Client(t))
+	c.SetLocalTierHearsTags(false)
+	get(t, c, "amy", 1)
+	get(t, c, "bob", 1)
+	env.Evict(t, keys.CacheTag) // as an invalidation does whose message is missed
+	assert.Equal(t, 2, get(t, c, "amy", 2))
+	c.SetLocalTierHearsTags(true)
+	assert.Equal(t, 2, get(t, c, "bob", 2))
+}
+
 func TestATagInvalidatedWhileTheChannelWasDownIsNotServed(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
-		c := openTagged(t, client, config{})
+		c := openTagged(t, client)
 		keepLocally(t, c, "amy", 1)
 		proxy.Refuse()
 		redistest.Eventually(t, "the loss is noticed", func() bool { return !c.LocalTierHearsTags() })

@@ -1,7 +1,6 @@
 package cacheaside_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -114,7 +113,7 @@ func TestATagsInvalidationReachesALoadInFlight(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-				c := openTagged(t, env.Client(t), config{})
+				c := openTagged(t, env.Client(t))
 				storing, stored := startHeld(t, c, "stored", returns(1))
 				joined, first := startHeld(t, c, "joined", returns(1))
 				revoke(t, env)
@@ -298,7 +297,7 @@ func TestBadTagsAreRefused(t *testing.T) {
 		"33 tags":                   c.WithTags(numbers(32)...).WithTags("one more"),
 	} {
 		_, getErr := view.Get(ctx, "amy", returns(1))
-		_, manyErr := view.GetMany(ctx, []string{"amy"}, func(context.Context, []string) (map[string]int, error) { return nil, errSource })
+		_, manyErr := view.GetMany(ctx, []string{"amy"}, newBatchSource().load)
 		for _, err := range []error{getErr, manyErr, view.Set(ctx, "amy", 1)} {
 			require.ErrorIs(t, err, redrally.ErrInvalid)
 			require.ErrorContains(t, err, cause)

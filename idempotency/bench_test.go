@@ -16,7 +16,7 @@ func benchmark(b *testing.B, env *redistest.Env, key func(call int64) string) in
 	b.Helper()
 	s := open(b, env.Client(b), config{})
 	var calls, runs atomic.Int64
-	fn := func(context.Context) (int, error) { return int(runs.Add(1)), nil }
+	fn := func(ctx context.Context) (int, error) { return int(runs.Add(1)), ctx.Err() }
 	do(b, s, request{Scope: "amy", Key: "answered"}, 1)
 	b.SetParallelism(32)
 	b.ResetTimer()

@@ -148,10 +148,10 @@ func TestOverloadRefusesNewCallsAndFinishesTheOthers(t *testing.T) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		s, failed, large := open(t, client, config{}), request{Key: "failed"}, strings.Repeat("x", 1<<20)
 		finishing, failing := pause(t.Context(), t, s, order, returns(1)), pause(t.Context(), t, s, failed, fails)
-		jammed := make(chan struct{})
+		texts, jammed := openOf[string](t, client, config{}), make(chan struct{})
 		entered, stored := make(chan struct{}), make(chan error, 1)
 		go func() {
-			_, err := openOf[string](t, client, config{}).Do(t.Context(), request{Key: "large"}, func(context.Context) (string, error) {
+			_, err := texts.Do(t.Context(), request{Key: "large"}, func(context.Context) (string, error) {
 				close(entered)
 				<-jammed
 				return large, nil

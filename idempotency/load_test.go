@@ -57,7 +57,7 @@ func TestAtTwiceCapacityCallsAreRefusedBeforeTheyRun(t *testing.T) {
 
 				assert.Positive(t, refused.Load())
 				assert.Positive(t, stored[seconds-1].Load(), "successes go on to the end")
-				assert.EqualValues(t, 1+2*capacity*seconds-refused.Load(), ran.Load())
+				assert.Equal(t, 1+2*capacity*seconds-refused.Load(), ran.Load())
 			})
 		})
 	}

@@ -88,7 +88,7 @@ func TestAFirstCallCostsTwoRoundTripsAndAReplayOne(t *testing.T) {
 		s := open(t, client, config{})
 		// The fewest of several, since a new connection or an unknown script costs more.
 		first, replay := int64(math.MaxInt64), int64(math.MaxInt64)
-		for _, key := range strings.Split("abcdefgh", "") {
+		for key := range strings.SplitSeq("abcdefgh", "") {
 			for _, fewest := range []*int64{&first, &replay} {
 				before := proxy.Requests()
 				do(t, s, request{Key: key}, 1)

@@ -61,7 +61,9 @@ func TestOnlyAResponseThatInvitesARepeatIsNotKept(t *testing.T) {
 			w.WriteHeader(status)
 		}
 	})
-	for status, kept := range map[int]bool{200: true, 204: true, 402: true, 409: true, 408: false, 429: false, 500: false, 503: false} {
+	for status, kept := range map[int]bool{
+		200: true, 204: true, 402: true, 409: true, 408: false, 429: false, 500: false, 503: false,
+	} {
 		c, before := call{keys: []string{fmt.Sprint(status)}, target: fmt.Sprint("/?", status)}, s.runs.Load()
 		first, repeat := s.send(c), s.send(c)
 		assert.Equal(t, []int{status, status}, []int{first.status, repeat.status})

@@ -18,7 +18,8 @@ import (
 
 func purchases(t *testing.T, f *fixture) *idempotency.Store[profile] {
 	t.Helper()
-	return of(idempotency.New[profile](f.client, idempotency.Config{Name: "purchases", Lease: time.Hour, MaxAnswerSize: 100})).must(t)
+	cfg := idempotency.Config{Name: "purchases", Lease: time.Hour, MaxAnswerSize: 100}
+	return of(idempotency.New[profile](f.client, cfg)).must(t)
 }
 
 func purchase(key string) idempotency.Request {
@@ -41,7 +42,8 @@ func postOrder(t *testing.T, f *fixture, key, body string) keptResponse {
 	guard := of(httpidem.New(f.client, httpidem.Config{
 		Name: "orders", MaxResponseSize: 100, Scope: func(*http.Request) (string, error) { return odd, nil },
 	})).must(t)
-	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/orders?n=1", strings.NewReader(odd))
+	w := httptest.NewRecorder()
+	r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/orders?n=1", strings.NewReader(odd))
 	r.Header.Set("Idempotency-Key", key)
 	guard.Middleware(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header()["Link"] = []string{"</a>", "</b>"}
@@ -55,7 +57,8 @@ func storeAnswers(t *testing.T, f *fixture) {
 	ctx, s := t.Context(), purchases(t, f)
 	of(s.Do(ctx, purchase(odd), giving(profile{odd, 7}))).must(t)
 	require.ErrorIs(t, of(s.Do(ctx, purchase("failed"), down)).err, errSourceDown)
-	require.ErrorIs(t, of(s.Do(ctx, purchase("large"), giving(profile{Region: strings.Repeat("x", 100)}))).err, idempotency.ErrUnstorable)
+	large := giving(profile{Region: strings.Repeat("x", 100)})
+	require.ErrorIs(t, of(s.Do(ctx, purchase("large"), large)).err, idempotency.ErrUnstorable)
 	postOrder(t, f, "whole", odd)
 	postOrder(t, f, "large", strings.Repeat("x", 101))
 
