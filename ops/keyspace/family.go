@@ -75,7 +75,7 @@ func newCatalog(prefix string, declared []Family) (*catalog, error) {
 	for _, f := range keys.All() {
 		known := &family{Family: Family{Name: f.Pattern + ":" + f.Layout, Role: Role(f.Role)}, pattern: f.Pattern}
 		if f.Type != keys.Any {
-			known.Type, known.Expires, known.permanent = string(f.Type), f.Expiry != "", f.Expiry == ""
+			known.Type, known.Expires, known.permanent = string(f.Type), f.Expiry != "" && !f.MayPersist, f.Expiry == ""
 		}
 		c.library[f] = known
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 	"unicode/utf8"
+
+	"github.com/redrally/redrally/internal/kit/run"
 )
 
 type jsonOf[V any] struct{}
@@ -26,6 +28,18 @@ func (jsonOf[V]) Decode(data []byte) (V, error) {
 	var value V
 	err := json.Unmarshal(data, &value)
 	return value, err
+}
+
+// EncodeJSON is [Encode] as JSON, for an addressable value whose type is known only at run time.
+func EncodeJSON(v reflect.Value) (string, error) {
+	var data []byte
+	err := run.Call(func() (err error) {
+		if data, err = json.Marshal(v.Addr().Interface()); err != nil {
+			return err
+		}
+		return checkValue(v, false)
+	})
+	return string(data), err
 }
 
 // checkValue refuses what json.Marshal has accepted but json.Unmarshal would not restore.

@@ -16,14 +16,22 @@ import (
 // struct with only unexported fields. The error names the type and matches ErrInvalid.
 // A type that has such a field among others passes: Encode refuses the values that use it.
 func Check[V any]() error {
+	if err := CheckJSON(reflect.TypeFor[V]()); err != nil {
+		return errs.Invalidf("%w; use another type, or NewWithCodec", err)
+	}
+	return nil
+}
+
+// CheckJSON is [Check] for a type that is known only at run time.
+func CheckJSON(t reflect.Type) error {
 	var seen []reflect.Type
-	for t := reflect.TypeFor[V](); !slices.Contains(seen, t); t = t.Elem() {
+	for ; !slices.Contains(seen, t); t = t.Elem() {
 		seen = append(seen, t)
 		if info := inspect(t); info.pointerEncodes && info.decodes {
 			return nil
 		}
 		if reason := whyNotJSON(t); reason != "" {
-			return errs.Invalidf("JSON cannot carry a %v: %v %s; use another type, or NewWithCodec", seen[0], t, reason)
+			return errs.Invalidf("JSON cannot carry a %v: %v %s", seen[0], t, reason)
 		}
 		if k := t.Kind(); k != reflect.Pointer && k != reflect.Slice && k != reflect.Array && k != reflect.Map {
 			break

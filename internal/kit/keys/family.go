@@ -52,6 +52,9 @@ type Family struct {
 	Bound    string // what limits its size
 	Recovery string // what happens if it is lost
 
+	// MayPersist says that only some of the keys have the Expiry.
+	MayPersist bool
+
 	fields []field
 	tail   string // the text after the last field
 }

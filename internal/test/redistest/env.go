@@ -119,7 +119,9 @@ func (e *Env) AssertKeysDeclared(tb testing.TB) {
 			kind = string(keys.String)
 		}
 		assert.Equal(tb, string(family.Type), kind, "type of %q", key)
-		assert.Equal(tb, family.Expiry != "", ttl != -1, "whether %q expires", key)
+		if !family.MayPersist {
+			assert.Equal(tb, family.Expiry != "", ttl != -1, "whether %q expires", key)
+		}
 	}
 }
 

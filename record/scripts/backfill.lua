@@ -1,0 +1,12 @@
+-- Starts a job again if the last one left an index unready.
+--
+-- KEYS   the shard's
+-- ARGV   the shard's
+-- Reply  'ok', or an obstacle
+--include job.lua
+
+local blocked = obstacle()
+if not blocked and redis.call('HEXISTS', STATE, 'phase') == 0 and next(unready_indexes()) then
+  enter_records()
+end
+return blocked or 'ok'
