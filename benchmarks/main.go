@@ -20,7 +20,7 @@ import (
 )
 
 // withPeers matches the comparisons with another Redis library, which run again over a link.
-const withPeers = "^Benchmark(RedisHit|Submit|Uncontended|Drain|ManyKeys|Check|Publish|Consume|Once|Incr)$"
+const withPeers = "^Benchmark(RedisHit|Submit|Uncontended|Drain|ManyKeys|Check|Publish|Consume|Once|Incr|Get|Put)$"
 
 func main() {
 	short := flag.Bool("short", false, "make one brief round of each, which shows only that it works")
@@ -52,6 +52,7 @@ func run(ctx context.Context, short bool, packages []string) error {
 	return errors.Join(
 		bench(".", "0", "./..."),
 		bench(withPeers, "1ms",
-			"./cacheaside", "./leaderboard", "./lock", "./outbox", "./ratelimit", "./script", "./session", "./stream", "./transport"),
+			"./cacheaside", "./leaderboard", "./lock", "./outbox", "./ratelimit",
+			"./record", "./script", "./session", "./stream", "./transport"),
 		figures.Print(os.Stdout, collected))
 }

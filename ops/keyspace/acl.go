@@ -54,8 +54,8 @@ var (
 // ACLConfig says what a Redis user is for. Only Patterns is required.
 type ACLConfig struct {
 	// Patterns names the packages that it uses: activity, cacheaside, feed, idempotency, idgen,
-	// leaderboard, lock, matchmaking, presence, ratelimit, script, session and stream. The name
-	// keyspace stands for an [Auditor], and gives read access to all keys under the prefix.
+	// leaderboard, lock, matchmaking, presence, ratelimit, record, script, session and stream.
+	// The name keyspace stands for an [Auditor], and gives read access to all keys under the prefix.
 	// The name script allows the commands of all Redis's data types, since the Lua is yours.
 	Patterns []string
 

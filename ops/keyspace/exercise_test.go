@@ -28,12 +28,13 @@ import (
 var exercises = map[string]func(*trial){
 	"cacheaside": exerciseCache, "idgen": exerciseIDs, "keyspace": exerciseAuditor, "leaderboard": exerciseBoards,
 	"lock": exerciseLocks, "ratelimit": exerciseLimiter, "stream": exerciseStreams,
+	"record":   exerciseRecords,
 	"activity": exerciseActivity, "feed": exerciseFeed, "matchmaking": exerciseMatchmaking,
 	"presence": exercisePresence, "session": exerciseSessions,
 	"idempotency": exerciseIdempotency, "script": exerciseScripts,
 }
 
-var waitForReplicas = []string{"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "script", "session", "stream"}
+var waitForReplicas = []string{"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "record", "script", "session", "stream"}
 
 // trial is one run of an exercise.
 type trial struct {

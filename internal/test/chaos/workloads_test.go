@@ -18,6 +18,7 @@ var workloads = []workload.Workload{
 	snowflakeWorkload,
 	sequenceWorkload,
 	idempotencyWorkload,
+	recordWorkload,
 	sessionWorkload,
 	presenceWorkload,
 	matchWorkload,

@@ -51,6 +51,7 @@ var callbacks = []callback{
 
 	{name: "feed.HandlerConfig.Channel", report: byLog, prepare: feedChannel},
 	{name: "presence.Tracker.Watch(handle)", prepare: presenceWatch},
+	{name: "record.Store.Update(change)", prepare: recordChange},
 	{name: "session.Store.Update(change)", prepare: sessionCallback("Update")},
 	{name: "session.Codec.Encode", prepare: sessionCallback("Encode")},
 	{name: "session.Codec.Decode", prepare: sessionCallback("Decode")},

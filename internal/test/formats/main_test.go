@@ -50,6 +50,7 @@ var scenarios = map[string]scenario{
 	"presence":            {storePresence, usePresence},
 	"ratelimit":           {storeLimits, useLimits},
 	"script":              {storeScripts, useScripts},
+	"record":              {storeRecords, useRecords},
 	"session":             {storeSessions, useSessions},
 	"stream":              {queue{}.store, queue{}.use},
 	"stream-ordered":      {queue{ordered: true}.store, queue{ordered: true}.use},
@@ -120,7 +121,7 @@ func TestRecord(t *testing.T) {
 		for name, s := range scenarios {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				record(t, s).write(t, filepath.Join(draft, name+extension))
+				recordScenario(t, s).write(t, filepath.Join(draft, name+extension))
 			})
 		}
 		for _, d := range dialects {
@@ -135,9 +136,9 @@ func TestRecord(t *testing.T) {
 	}
 }
 
-// record takes its answers from the keys that it stored, not from a loaded copy, so
+// recordScenario takes its answers from the keys that it stored, not from a loaded copy, so
 // whatever dump or load gets wrong shows as a wrong answer.
-func record(t *testing.T, s scenario) file {
+func recordScenario(t *testing.T, s scenario) file {
 	t.Helper()
 	env := redistest.NewEnv(t, redistest.Target{Server: redistest.Standalone, Driver: redistest.GoRedis})
 	f := &fixture{t: t, env: env, recording: true, file: file{notes: map[string]string{}, answers: map[string]string{}}}
