@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/redis/rueidis/om"
+	"github.com/redis/rueidis"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -24,22 +24,33 @@ type profile struct {
 	Banned bool   `redis:"banned"`
 }
 
-// entity is a profile as package om wants it.
-type entity struct {
-	ID      string `json:"id" redis:",key"`
-	Version int64  `json:"version" redis:",ver"`
-	Nick    string `json:"nick"`
-	Region  string `json:"region"`
-	Avatar  string `json:"avatar"`
-	Level   int64  `json:"level"`
-	Coins   int64  `json:"coins"`
-	Banned  bool   `json:"banned"`
+// saveScript is the least that an object mapper with optimistic locking does, such as rueidis's
+// package om: it checks the version and writes the hash, and keeps no index.
+var saveScript = rueidis.NewLuaScript(`
+local stored = redis.call('HGET', KEYS[1], 'version')
+if stored and tonumber(stored) >= tonumber(ARGV[2]) then
+  return 0
+end
+redis.call('HSET', KEYS[1], unpack(ARGV))
+return 1`)
+
+func save(ctx context.Context, client rueidis.Client, id string, p profile, version int64) error {
+	saved, err := saveScript.Exec(ctx, client, []string{"profiles:" + id}, []string{
+		"version", strconv.FormatInt(version, 10), "nick", p.Nick, "region", p.Region, "avatar", p.Avatar,
+		"level", strconv.FormatInt(p.Level, 10), "coins", strconv.FormatInt(p.Coins, 10), "banned", strconv.FormatBool(p.Banned),
+	}).AsBool()
+	if err == nil && !saved {
+		err = fmt.Errorf("version %d of %s was refused", version, id)
+	}
+	return err
 }
 
 func playerID(n int) string { return "p" + strconv.Itoa(10_000_000_000+n) }
 
 func profileOf(n int) profile {
-	return profile{Nick: "nick" + strconv.Itoa(n), Region: "eu-west", Avatar: "avatars/17.png", Level: int64(n % 100), Coins: int64(n)}
+	return profile{
+		Nick: "nick" + strconv.Itoa(n), Region: "eu-west", Avatar: "avatars/17.png", Level: int64(n % 100), Coins: int64(n),
+	}
 }
 
 func filledStore(b *testing.B, client *redrally.Client, name string, players int) *record.Store[profile] {
@@ -121,9 +132,9 @@ func BenchmarkGet(b *testing.B) {
 }
 
 // BenchmarkPut writes the next version of a profile whose level has changed. So each Put moves
-// the record in one of its two indexes. Package om checks the version too, and keeps no index.
+// the record in one of its two indexes.
 func BenchmarkPut(b *testing.B) {
-	const peer = "om.Save on rueidis"
+	const peer = "script without indexes on rueidis"
 	forEachConcurrency(b, 0.75, func(b *testing.B, callers int, target float64) {
 		server, players := compare.NewRedis(b), compare.Size(20, 1)*512 // so each player has one caller
 		versionOf := func(n int) int64 { return int64(n/players + 1) }
@@ -147,26 +158,20 @@ func BenchmarkPut(b *testing.B) {
 				return store.Put(ctx, playerID(n%players), next(n), versionOf(n))
 			})
 		}
-		repository := om.NewHashRepository("profiles", entity{}, server.Rueidis(b))
-		versions := make([]int64, players)
-		save := func(ctx context.Context, _, n int) error {
-			p := next(n)
-			e := entity{playerID(n % players), versions[n%players], p.Nick, p.Region, p.Avatar, p.Level, p.Coins, p.Banned}
-			err := repository.Save(ctx, &e)
-			versions[n%players] = e.Version
-			return err
-		}
+		rdb := server.Rueidis(b)
 		var group errgroup.Group
 		group.SetLimit(256)
 		for n := range players {
-			group.Go(func() error { return save(b.Context(), 0, n) })
+			group.Go(func() error { return save(b.Context(), rdb, playerID(n), profileOf(n), 0) })
 		}
 		require.NoError(b, group.Wait())
 
 		compare.Run(b, []compare.Side{
 			ours("redrally on go-redis", server.OnGoRedis(b)),
 			ours("redrally on rueidis", server.OnRueidis(b)),
-			compare.Calls(peer, callers, save),
+			compare.Calls(peer, callers, func(ctx context.Context, _, n int) error {
+				return save(ctx, rdb, playerID(n%players), next(n), versionOf(n))
+			}),
 		},
 			compare.Target{Side: "redrally on go-redis", Over: peer, AtLeast: target},
 			compare.Target{Side: "redrally on rueidis", Over: peer, AtLeast: target},
@@ -182,9 +187,9 @@ func BenchmarkPages(b *testing.B) {
 		name := fmt.Sprint("page of 20 in ", players)
 		store := filledStore(b, client, name, players)
 		sides = append(sides, compare.Calls(name, compare.Standard, func(ctx context.Context, _, n int) error {
-			from := profileOf(n * 7919 % (players * 7 / 10)).Nick
+			from := profileOf(n * 7919 % (players * 7 / 10)).Nick // "nick8..." and "nick9..." fill the last page
 			page, err := store.Find(ctx, record.Query{Index: "nick", From: from, Limit: 20})
-			if err == nil && (len(page.Records) == 0 || page.Records[0].Value.Nick != from) {
+			if err == nil && (len(page.Records) != 20 || page.Records[0].Value.Nick != from) {
 				err = fmt.Errorf("the page from %s is %+v", from, page)
 			}
 			return err
