@@ -48,6 +48,14 @@ func (c *call) settle(outcome Result) {
 	c.caller.countDown()
 }
 
+// patience returns how long after now c's caller will wait for it, up to timeout.
+func (c *call) patience(now time.Time, timeout time.Duration) time.Duration {
+	if c.caller.deadline.IsZero() {
+		return timeout
+	}
+	return min(c.caller.deadline.Sub(now), timeout)
+}
+
 // collect sets the result of c's attempt, which it ends if nothing else has.
 func (c *call) collect() (waited time.Duration) {
 	if !c.settled.Load() {
@@ -69,6 +77,7 @@ func (c *call) collect() (waited time.Duration) {
 // caller is one Do or DoAll.
 type caller struct {
 	ctx       context.Context //nolint:containedctx // its values reach the client's hooks
+	deadline  time.Time       // of ctx, or zero
 	unsettled atomic.Int32
 	done      run.Signal // is raised when unsettled reaches zero
 	// admitted holds each lane's answer to the caller's first request, which stands for
@@ -85,6 +94,7 @@ type admission struct {
 // begin prepares c, which must be passed to end.
 func (t *Transport) begin(ctx context.Context, c *caller) {
 	c.ctx, c.admitted = ctx, c.first[:0]
+	c.deadline, _ = ctx.Deadline()
 	if c.done, _ = t.signals.Get().(run.Signal); c.done == nil {
 		c.done = run.NewSignal()
 	}

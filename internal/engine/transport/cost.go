@@ -14,12 +14,20 @@ const (
 	argumentCost = 24
 	// largeCost is where a request starts to hold up small ones.
 	largeCost = 8 << 10
-	// unknownSize is assumed of a reply until one of its kind has been seen.
+	// largeUrgentCost is lower, since no urgent request is refused: those that carry users'
+	// values must not queue ahead of a renewal.
+	largeUrgentCost = 1 << 10
+	// A reply is assumed to have at least unknownSize until sampleSize of its kind have been seen.
 	unknownSize = 2 << 10
+	sampleSize  = 16
 )
 
 func (r *Request) cost() int {
 	return callCost + argumentCost*(len(r.keys)+len(r.args)) + r.bytes() + r.expect + r.learn.estimate()
+}
+
+func (r *Request) class(cost int) class {
+	return class{urgent: r.urgent, large: cost >= largeCost || r.urgent && cost >= largeUrgentCost, replicas: r.replicas}
 }
 
 func (r *Request) bytes() int {
@@ -36,29 +44,32 @@ func (r *Request) bytes() int {
 // ReplySize is the usual size of one kind of reply, such as one cache's values. The zero
 // value knows nothing yet. It is safe for concurrent use.
 type ReplySize struct {
-	mean atomic.Int64 // in bytes, and at least 1 once known
+	usual atomic.Int64 // in bytes: the largest of the first sample, and then a moving mean
+	seen  atomic.Int32 // up to sampleSize
 }
 
 // Observe takes in the size of one reply. The transport does that for each request given
 // to [Request.Learn]; a pattern may add the values that it writes, and will read back.
 func (s *ReplySize) Observe(bytes int) {
-	mean := int64(bytes)
-	if before := s.mean.Load(); before > 0 {
-		mean = before + (mean-before)/8
+	usual := s.usual.Load() // a race loses one observation, which is harmless
+	if s.unknown() {
+		s.seen.Add(1)
+		s.usual.Store(max(usual, int64(bytes)))
+	} else if bytes > 0 { // a miss says nothing of the next hit
+		s.usual.Store(usual + (int64(bytes)-usual)/8)
 	}
-	s.mean.Store(max(mean, 1)) // a race loses one observation, which is harmless
 }
 
-func (s *ReplySize) unknown() bool { return s != nil && s.mean.Load() == 0 }
+func (s *ReplySize) unknown() bool { return s != nil && s.seen.Load() < sampleSize }
 
 func (s *ReplySize) estimate() int {
 	switch {
 	case s == nil:
 		return 0
 	case s.unknown():
-		return unknownSize
+		return max(int(s.usual.Load()), unknownSize)
 	default:
-		return int(s.mean.Load())
+		return int(s.usual.Load())
 	}
 }
 

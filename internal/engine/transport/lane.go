@@ -157,9 +157,10 @@ func (l *lane) finish(b *batch, answered bool, now time.Time) (awaited bool) {
 		return false
 	case answered:
 		l.lastAnswer = now
-		l.window.observe(b, now)
-		if len(l.queue) > 0 {
-			l.drain.observe(b.cost, now, &l.window)
+		if growing := l.window.observe(b, now); l.behind(now) {
+			l.drain.observe(b.cost, now, l.timeout(), growing)
+		} else {
+			l.drain = drain{}
 		}
 	case !now.Before(b.deadline): // the client's clock was a moment ahead of the timer
 		l.expire(b, errTimedOut, now)

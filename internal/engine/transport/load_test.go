@@ -31,6 +31,13 @@ type model struct {
 	largest int       // pipeline
 }
 
+// pause has it do nothing for d.
+func (m *model) pause(d time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.free = time.Now().Add(d)
+}
+
 func (m *model) Send(ctx context.Context, commands []wire.Command) {
 	m.mu.Lock()
 	if m.free.Before(time.Now()) {
@@ -139,6 +146,61 @@ func TestABurstThatCanFinishInTimeIsTakenWhole(t *testing.T) {
 	})
 }
 
+func TestSoIsOneThatArrivesForLongerThanTheRateTakesToMeasure(t *testing.T) {
+	onModel(t, &model{perCall: time.Millisecond}, func(t *testing.T, tr *transport.Transport) {
+		burst := offer(t.Context(), tr, write(strings.Repeat("x", 5000)), 200*time.Microsecond, 200*time.Millisecond)
+		assert.Len(t, burst.succeeded, 1000)
+	})
+}
+
+func TestAWindowThatMustGrowIsNotTakenForRedissCapacity(t *testing.T) {
+	m := &model{rtt: 50 * time.Millisecond, perCall: 100 * time.Microsecond}
+	onModel(t, m, func(t *testing.T, tr *transport.Transport) {
+		for _, lateBy := range []time.Duration{0, 200 * time.Millisecond} {
+			m.pause(lateBy)
+			require.NoError(t, <-start(t.Context(), tr, write("a")))
+		}
+		burst := offer(t.Context(), tr, write(strings.Repeat("x", 5000)), 300*time.Microsecond, 300*time.Millisecond)
+		assert.Len(t, burst.succeeded, 1000)
+
+		time.AfterFunc(time.Second/2, func() { m.pause(time.Second) })
+		assert.Len(t, offer(t.Context(), tr, write(strings.Repeat("x", 5000)), time.Millisecond, 2*time.Second).succeeded, 2000)
+	})
+}
+
+func TestWhatCannotMeetItsContextsDeadlineIsRefusedToo(t *testing.T) {
+	const length, perCall = 5 * time.Second, 2 * time.Millisecond
+	for _, deadline := range []time.Duration{100 * time.Millisecond, 500 * time.Millisecond} {
+		onModel(t, &model{rtt: time.Millisecond, perCall: perCall}, func(t *testing.T, tr *transport.Transport) {
+			var flood tally
+			var calls sync.WaitGroup
+			for range 2 * length / perCall {
+				calls.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), deadline)
+					defer cancel()
+					flood.do(ctx, tr, write(strings.Repeat("x", 500)))
+				})
+				time.Sleep(perCall / 2)
+			}
+			calls.Wait()
+			assert.Greater(t, len(flood.succeeded), int(length/perCall)*90/100, deadline)
+			assert.Less(t, len(flood.other), int(length/perCall)*5/100, deadline)
+		})
+	}
+}
+
+func TestUrgentCallsThatCarryValuesHoldUpNoRenewal(t *testing.T) {
+	const length = 10 * time.Second
+	onModel(t, &model{perCall: 10 * time.Millisecond}, func(t *testing.T, tr *transport.Transport) {
+		renewals := make(chan *tally)
+		go func() { renewals <- offer(t.Context(), tr, write("renew").Urgent(), time.Second, length) }()
+		offer(t.Context(), tr, write(strings.Repeat("x", 2000)).Urgent(), 5*time.Millisecond, length)
+		renewed := (<-renewals).succeeded
+		require.Len(t, renewed, int(length/time.Second))
+		assert.Less(t, slices.Max(renewed), timeout/4)
+	})
+}
+
 func TestWhatCannotFinishInTimeIsNotSent(t *testing.T) {
 	onModel(t, &model{perCall: time.Millisecond}, func(t *testing.T, tr *transport.Transport) {
 		burst := offer(t.Context(), tr, write(strings.Repeat("x", 1000)), time.Microsecond, 4*time.Millisecond)
@@ -185,9 +247,11 @@ func TestTheWindowFollowsTheRoundTrip(t *testing.T) {
 }
 
 func TestLargeRepliesGetRoundTripsOfTheirOwn(t *testing.T) {
-	m := &model{perCall: 10 * time.Millisecond, reply: strings.Repeat("x", 1<<20)}
+	m := &model{perCall: 10 * time.Millisecond}
 	onModel(t, m, func(t *testing.T, tr *transport.Transport) {
 		read := transport.Command(transport.Repeatable, "key", "GET").Learn(new(transport.ReplySize))
+		require.NoError(t, <-start(t.Context(), tr, read), "a miss, which must not pass for the usual size")
+		m.reply = strings.Repeat("x", 1<<20)
 		for _, result := range tr.DoAll(t.Context(), slices.Repeat([]transport.Request{read}, 300)) {
 			require.NoError(t, result.Err)
 		}
@@ -199,6 +263,56 @@ func TestLargeRepliesGetRoundTripsOfTheirOwn(t *testing.T) {
 			require.True(t, errs.IsDown(result.Err), result.Err)
 		}
 		assert.Equal(t, timeout, time.Since(begin), "an outage costs one timeout")
+	})
+}
+
+// twoNodes is a Cluster whose node for keys tagged {a} is frozen.
+type twoNodes struct{ driver }
+
+func (*twoNodes) Clustered() bool { return true }
+
+func (*twoNodes) Send(ctx context.Context, commands []wire.Command) {
+	number := func(n int64) wire.Value { return wire.Value{Type: wire.Int, Int: n} }
+	array := func(items ...wire.Value) wire.Value { return wire.Value{Type: wire.Array, Items: items} }
+	host := wire.Value{Type: wire.String, Text: "host"}
+	switch first := &commands[0]; {
+	case first.Args[0] == "CLUSTER":
+		first.Reply = array(
+			array(number(0), number(8191), array(host, number(1))), array(number(8192), number(16383), array(host, number(2))))
+	case first.Key == "{a}":
+		<-ctx.Done()
+		wire.Fail(commands, ctx.Err())
+	}
+}
+
+func TestAFrozenNodeFailsOnlyItsOwnPartOfALargeCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := transport.New(&twoNodes{}, timeout, quiet)
+		defer tr.Close()
+		read := func(key string) transport.Request {
+			return transport.Command(transport.Repeatable, key, "GET").Expect(1 << 20)
+		}
+		require.NoError(t, <-start(t.Context(), tr, read("{b}")), "which has the slot map read")
+
+		begin := time.Now()
+		requests := slices.Repeat([]transport.Request{read("{a}"), read("{a}"), read("{b}")}, 10)
+		for i, result := range tr.DoAll(t.Context(), requests) {
+			assert.Equal(t, i%3 == 2, result.Err == nil, "request %d: %v", i, result.Err)
+		}
+		assert.Equal(t, timeout, time.Since(begin))
+	})
+}
+
+func TestATimeoutIsNoOutageWhileTheNodeAnswersOthers(t *testing.T) {
+	bubble(t, func(command *wire.Command) {
+		if command.Args[0] == "stuck" {
+			time.Sleep(2 * timeout)
+		}
+	}, func(t *testing.T, tr *transport.Transport, _ *driver) {
+		stuck := start(t.Context(), tr, write("stuck"))
+		offer(t.Context(), tr, write("a"), timeout/10, timeout)
+		assert.True(t, tr.Behind("key", <-stuck))
+		assert.False(t, tr.Behind("key", <-start(t.Context(), tr, write("stuck"))))
 	})
 }
 

@@ -45,7 +45,7 @@ func (n *node) lane(c class) *lane {
 	defer n.mu.Unlock()
 	l := n.find(c)
 	if l == nil {
-		l = &lane{class: c, node: n, window: window{timeout: n.transport.timeout, limit: firstWindow}}
+		l = &lane{class: c, node: n, window: newWindow(n.transport.timeout)}
 		lanes := append(slices.Clone(n.allLanes()), l)
 		n.lanes.Store(&lanes)
 	}

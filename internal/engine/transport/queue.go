@@ -17,10 +17,8 @@ func (l *lane) add(c *call, cost int, now time.Time) error {
 		return errClosedUnsent
 	case len(l.queue) >= maxWaiting:
 		return l.refusal(now)
-	case !l.urgent && !c.caller.admit(l, l.drain.hasRoom(l.queuedCost+l.flightCost)):
-		if l.drain.refuse(cost) {
-			l.cutBack(now)
-		}
+	case !l.urgent && !c.caller.admit(l, l.hasRoom(c, now)):
+		l.drain.refusedAt = now
 		return errOverloaded
 	}
 	c.lane, c.cost, c.queuedAt, c.waited, c.stage = l, cost, now, 0, queued
@@ -32,6 +30,26 @@ func (l *lane) add(c *call, cost int, now time.Time) error {
 	l.wakeBy(now.Add(l.timeout()))
 	l.dispatch(now)
 	return nil
+}
+
+// hasRoom reports whether c can be answered in good time. A burst may fill half of the
+// timeout. Once that has proved too little the calls are a flood, which is held to a third.
+func (l *lane) hasRoom(c *call, now time.Time) bool {
+	switch backlog := l.queuedCost + l.flightCost; {
+	case l.drain.rate == 0:
+		return true
+	case l.drain.clears(backlog, l.allowance(3)):
+	case l.drain.flooded || !l.drain.clears(backlog, l.allowance(2)):
+		l.drain.flooded = true
+		l.cutBack(now)
+		return false
+	}
+	return l.drain.clears(l.queuedCost+l.flightCost, c.patience(now, l.timeout())*3/4)
+}
+
+// allowance is the round trip and 1/parts of the timeout.
+func (l *lane) allowance(parts time.Duration) time.Duration {
+	return min(l.window.base+l.timeout()/parts, l.timeout()*3/4)
 }
 
 // refusal tells the process's own queue from a node that has stopped answering.
@@ -60,6 +78,7 @@ func (l *lane) fill(b *batch) {
 	// A latecomer would inherit a deadline that is mostly used up.
 	first, limit, n := l.queue[0], l.batchLimit(b.sentAt), 0
 	latest := first.queuedAt.Add(l.timeout() / 16)
+	var patience time.Duration
 	for ; n < min(len(l.queue), maxBatchCalls) && b.cost < limit; n++ {
 		c := l.queue[n]
 		if c.queuedAt.After(latest) || l.replicas > 0 && l.node.mixed && slot(c.key) != slot(first.key) {
@@ -74,15 +93,25 @@ func (l *lane) fill(b *batch) {
 		}
 		c.stage, c.waited = sent, max(b.sentAt.Sub(c.queuedAt), 0)
 		b.cost += c.cost
+		patience += c.patience(c.queuedAt, l.timeout())
 	}
 	b.calls = slices.DeleteFunc(l.queue[:n:n], func(c *call) bool { return c.stage == withdrawn })
-	l.shift(n)
+	l.window.patience += (patience/time.Duration(len(b.calls)) - l.window.patience) / 4
+	l.shift(n, b.sentAt)
 }
 
-func (l *lane) shift(n int) {
+func (l *lane) shift(n int, now time.Time) {
 	if l.queue = l.queue[n:]; len(l.queue) == 0 {
-		l.queue, l.drain = nil, drain{}
+		l.queue = nil
 	}
+	if !l.behind(now) {
+		l.drain = drain{}
+	}
+}
+
+// behind reports whether calls wait, or would if they had not just been refused.
+func (l *lane) behind(now time.Time) bool {
+	return len(l.queue) > 0 || l.drain.rate > 0 && len(l.inFlight) > 0 && now.Sub(l.drain.refusedAt) < l.timeout()/16
 }
 
 // refuseUntil fails the calls at the head of the queue that were queued no later than cutoff.
@@ -94,7 +123,7 @@ func (l *lane) refuseUntil(cutoff, now time.Time) {
 
 // cutBack refuses the newest calls, as it would have had it known the rate when they came.
 func (l *lane) cutBack(now time.Time) {
-	for last := len(l.queue) - 1; last > 0 && !l.drain.hasRoom((l.queuedCost+l.flightCost)*7/8); last-- {
+	for last := len(l.queue) - 1; last > 0 && !l.drain.clears(l.queuedCost+l.flightCost, l.allowance(2)); last-- {
 		l.fail(l.queue[last], errOverloaded, now)
 		l.queue = slices.Delete(l.queue, last, last+1)
 	}
@@ -103,7 +132,7 @@ func (l *lane) cutBack(now time.Time) {
 func (l *lane) failHead(err error, now time.Time) {
 	l.fail(l.queue[0], err, now)
 	l.queue[0] = nil
-	l.shift(1)
+	l.shift(1, now)
 }
 
 // fail settles a call that is leaving the queue unsent.

@@ -17,6 +17,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"sync"
@@ -41,8 +42,6 @@ const (
 const (
 	firstPartCost = 2 << 20
 	maxPartCost   = 32 << 20
-	// maxUnknown bounds the replies of unknown size in the first part, which tell it for the rest.
-	maxUnknown = 16
 )
 
 var retryDelay = run.Backoff{Min: 2 * time.Millisecond, Max: 200 * time.Millisecond}
@@ -133,10 +132,10 @@ func (t *Transport) DoAll(ctx context.Context, requests []Request) []Result {
 	return results
 }
 
-// runInParts settles every call. Each part after the first is sized to take a quarter of the
-// timeout. After one that got no answer at all it sends no more, so an outage costs one timeout.
+// runInParts settles every call. The first part has few replies of unknown size, which tell
+// it for the rest. Each later one is sized to take a quarter of the timeout.
 func (t *Transport) runInParts(ctx context.Context, calls []*call) {
-	for limit, unknown := firstPartCost, maxUnknown; len(calls) > 0; unknown = len(calls) {
+	for limit, unknown := firstPartCost, sampleSize; len(calls) > 0; unknown = len(calls) {
 		n := 0
 		for cost := 0; n < len(calls) && cost < limit && unknown > 0; n++ {
 			if cost += calls[n].Request.cost(); calls[n].learn.unknown() {
@@ -144,18 +143,36 @@ func (t *Transport) runInParts(ctx context.Context, calls []*call) {
 			}
 		}
 		part, start := calls[:n], time.Now()
-		calls = calls[n:]
 		t.run(ctx, slices.Clone(part))
-		if !slices.ContainsFunc(part, func(c *call) bool { return !errs.IsOutage(c.Err) }) {
-			for _, c := range calls {
-				c.Err = unsentAfter(part[0].Err)
-				c.giveUp(ctx)
-			}
-			return
-		}
+		calls = t.dropHopeless(ctx, part, calls[n:])
 		pace := min(float64(t.timeout/4)/float64(time.Since(start)+1), maxGrowth)
 		limit = min(max(int(float64(limit)*pace), firstPartCost/2), maxPartCost)
 	}
+}
+
+// dropHopeless fails those of the rest whose node answered nothing of part, so that an
+// outage costs one timeout. It returns the others.
+func (t *Transport) dropHopeless(ctx context.Context, part, rest []*call) []*call {
+	if len(rest) == 0 {
+		return nil
+	}
+	failures := map[*node]error{} // nil for a node that answered
+	for _, c := range part {
+		n := t.router.settled(c.key)
+		if _, seen := failures[n]; !errs.IsOutage(c.Err) {
+			failures[n] = nil
+		} else if !seen {
+			failures[n] = c.Err
+		}
+	}
+	return slices.DeleteFunc(rest, func(c *call) bool {
+		failure := failures[t.router.settled(c.key)]
+		if failure != nil {
+			c.Err = unsentAfter(failure)
+			c.giveUp(ctx)
+		}
+		return failure != nil
+	})
 }
 
 // run settles every call. It reorders the slice.
@@ -220,7 +237,7 @@ func (t *Transport) enqueue(ctx context.Context, c *call, now time.Time) error {
 		return errWithdrawn
 	}
 	cost := c.Request.cost()
-	return t.router.node(c.key, now).lane(class{urgent: c.urgent, large: cost >= largeCost, replicas: c.replicas}).add(c, cost, now)
+	return t.router.node(c.key, now).lane(c.class(cost)).add(c, cost, now)
 }
 
 // Block sends a read that Redis may hold for up to wait, such as XREAD BLOCK, on
@@ -253,6 +270,16 @@ func (t *Transport) useDriver(ctx context.Context, limit time.Duration, use func
 		return struct{}{}, nil
 	}, nil)
 	return err
+}
+
+// Behind reports whether err, the failure of a request for key, shows only that this process
+// asks too much: the request was refused, or ran out of time while its node answered others.
+func (t *Transport) Behind(key string, err error) bool {
+	if errors.Is(err, errTimedOut) || errors.Is(err, errWithdrawn) {
+		last := time.Duration(t.router.settled(key).lastAnswer.Load())
+		return last > 0 && time.Since(t.started)-last < t.timeout/4
+	}
+	return errors.Is(err, errs.ErrOverloaded)
 }
 
 // Breaker returns the breaker of the node that serves key. The transport neither

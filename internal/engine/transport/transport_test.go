@@ -198,8 +198,8 @@ func TestAScriptIsLoadedHoweverLateAnOutageEnds(t *testing.T) {
 
 func TestAFullQueueRefusesAtOnce(t *testing.T) {
 	bubble(t, slow(time.Second), func(t *testing.T, tr *transport.Transport, _ *driver) {
-		for range 3 {
-			go tr.DoAll(t.Context(), slices.Repeat([]transport.Request{write("queued")}, 46_000))
+		for range 7 {
+			go tr.DoAll(t.Context(), slices.Repeat([]transport.Request{write("queued")}, 20_000))
 			synctest.Wait()
 		}
 		begin := time.Now()

@@ -2,7 +2,6 @@ package pattern
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/redrally/redrally/internal/engine/breaker"
@@ -38,8 +37,8 @@ func (h *Handle) Healthy(key string) bool {
 
 // Record tells the breaker of key's node how a request made under ctx ended.
 func (h *Handle) Record(ctx context.Context, key string, err error) {
-	if errors.Is(err, errs.ErrOverloaded) {
-		return // Redis was not asked
+	if err != nil && h.engine.Transport.Behind(key, err) {
+		return
 	}
 	b := h.engine.Transport.Breaker(key)
 	if err != nil && ctx.Err() != nil {

@@ -1,0 +1,39 @@
+package transport
+
+import "time"
+
+// drain measures how fast a lane's backlog is worked off, and so how long a new call would
+// take. It measures only while calls wait or are refused for want of room, and starts afresh
+// each time, so no stale rate refuses anything.
+type drain struct {
+	// Two spans of time, of which the newer is still growing, and the cost answered in each.
+	olderStart, newerStart time.Time
+	older, newer           int
+
+	rate      float64 // cost for each nanosecond; zero while it is not known
+	flooded   bool    // the calls have proved to be more than a burst
+	refusedAt time.Time
+}
+
+// observe takes in a batch that was answered while there was a backlog.
+func (d *drain) observe(cost int, now time.Time, timeout time.Duration, windowGrowing bool) {
+	if d.olderStart.IsZero() || windowGrowing && d.rate == 0 {
+		// The time until now says nothing of Redis's rate: it may have been a pause, or the
+		// window may have held the calls back.
+		*d = drain{olderStart: now, newerStart: now}
+		return
+	}
+	d.newer += cost
+	if measured := now.Sub(d.olderStart); measured >= timeout/32 {
+		d.rate = float64(d.older+d.newer) / float64(measured)
+	}
+	if now.Sub(d.newerStart) >= timeout/8 {
+		d.olderStart, d.older = d.newerStart, d.newer
+		d.newerStart, d.newer = now, 0
+	}
+}
+
+// clears reports whether a backlog is worked off within that time, as far as is known.
+func (d *drain) clears(backlog int, within time.Duration) bool {
+	return d.rate == 0 || backlog <= minWindow || float64(backlog) <= d.rate*float64(within)
+}
