@@ -25,12 +25,12 @@ type loadBatch[V any] struct {
 	*Cache[V]
 	loader     loader[V]
 	background bool // a refresh, which holds one count of Cache.refreshes
-	waiver     capWaiver
+	nesting    nesting
 	loads      sync.WaitGroup
 }
 
 func (c *Cache[V]) newBatch(load loader[V], background bool) *loadBatch[V] {
-	return &loadBatch[V]{Cache: c, loader: load, background: background, waiver: capWaiver{granted: make(chan struct{})}}
+	return &loadBatch[V]{Cache: c, loader: load, background: background, nesting: nesting{awaited: make(chan struct{})}}
 }
 
 // start runs the batch under the values of the caller's context, but not its end.

@@ -103,6 +103,42 @@ func (c *trappedCodec) Decode(data []byte) (int, error) {
 	return strconv.Atoi(string(data))
 }
 
+func TestTwoLoadersMayEachGetAKeyThatTheOtherIsLoading(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
+		c, start := open(t, client, config{}), time.Now()
+		var callers sync.WaitGroup
+		for own, others := range map[string]string{"x": "y", "y": "x"} {
+			callers.Go(func() {
+				values, err := c.GetMany(t.Context(), []string{own, "sum " + own}, func(ctx context.Context, _ []string) (map[string]int, error) {
+					time.Sleep(time.Second) // until both are loading
+					other, err := c.Get(ctx, others, returns(1))
+					return map[string]int{own: 1, "sum " + own: 1 + other}, err
+				})
+				assert.NoError(t, err)
+				assert.Equal(t, map[string]int{own: 1, "sum " + own: 2}, values)
+			})
+		}
+		callers.Wait()
+		assert.Equal(t, time.Second, time.Since(start))
+	})
+}
+
+func TestACycleThatTwoCallersEnterIsRefused(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
+		c := open(t, client, config{})
+		var needs func(key, other string) func(context.Context) (int, error)
+		needs = func(key, other string) func(context.Context) (int, error) {
+			return func(ctx context.Context) (int, error) {
+				time.Sleep(time.Millisecond)
+				return c.Get(ctx, other, needs(other, key))
+			}
+		}
+		first, second := start(t.Context(), c, "a", needs("a", "b")), start(t.Context(), c, "b", needs("b", "a"))
+		require.ErrorIs(t, (<-first).err, redrally.ErrInvalid)
+		require.ErrorIs(t, (<-second).err, redrally.ErrInvalid)
+	})
+}
+
 func TestACodecThatDoesNotReturnHoldsUpNobody(t *testing.T) {
 	for name, misbehave := range map[string]func(){
 		"panic":  func() { panic("no") },

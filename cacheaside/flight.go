@@ -60,7 +60,7 @@ const (
 // flight is the one attempt to get a key's value that a Cache's callers share.
 type flight struct {
 	key, entry string
-	waiver     *capWaiver // of its batch
+	batch      *nesting // of its batch
 
 	// These belong to the batch.
 	stage      stage
@@ -73,6 +73,7 @@ type flight struct {
 	callers     atomic.Int64
 	loadBegan   atomic.Uint64 // a moment, or zero
 	checkWanted atomic.Bool
+	ending      atomic.Bool // its store or release is on its way
 	watcher     atomic.Pointer[run.Signal]
 
 	revoked chan struct{} // closed when the lease is found gone
@@ -80,8 +81,8 @@ type flight struct {
 	outcome outcome
 }
 
-func newFlight(key, entry string, waiver *capWaiver) *flight {
-	return &flight{key: key, entry: entry, waiver: waiver, revoked: make(chan struct{}), done: make(chan struct{})}
+func newFlight(key, entry string, batch *nesting) *flight {
+	return &flight{key: key, entry: entry, batch: batch, revoked: make(chan struct{}), done: make(chan struct{})}
 }
 
 // await reports false if the caller must join the next flight instead.
@@ -133,12 +134,20 @@ type flightTable struct {
 	byKey map[string]*flight
 }
 
-// join returns the key's flight, which the caller must await, and start if it is new.
-func (t *flightTable) join(key, entry string, arrived moment, waiver *capWaiver) (f *flight, isNew bool) {
+// join returns the key's flight, which the caller must await, and start if it is new. If that
+// flight and its lease wait for the enclosing call, the caller gets a flight apart.
+func (t *flightTable) join(key, entry string, arrived moment, batch *nesting, enclosing *loaderCall) (f *flight, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if f = t.byKey[key]; f == nil {
-		f, isNew = t.add(newFlight(key, entry, waiver)), true
+	switch f = t.byKey[key]; {
+	case enclosing.loading(key) > 0, enclosing != nil && f != nil && f.batch.waitsFor(enclosing.batch):
+		f, isNew = newFlight(key, entry, batch), true
+		f.stage = stageUnleased
+	case f == nil:
+		f, isNew = t.add(newFlight(key, entry, batch)), true
+	}
+	if enclosing != nil {
+		enclosing.batch.await(f)
 	}
 	f.callers.Add(1)
 	if f.loadPrecedes(arrived) {
@@ -149,13 +158,13 @@ func (t *flightTable) join(key, entry string, arrived moment, waiver *capWaiver)
 }
 
 // openIfIdle returns a new flight without callers, or nil if the key has one.
-func (t *flightTable) openIfIdle(key, entry string, waiver *capWaiver) *flight {
+func (t *flightTable) openIfIdle(key, entry string, batch *nesting) *flight {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byKey[key] != nil {
 		return nil
 	}
-	return t.add(newFlight(key, entry, waiver))
+	return t.add(newFlight(key, entry, batch))
 }
 
 func (t *flightTable) add(f *flight) *flight {

@@ -46,7 +46,7 @@ func (b *loadBatch[V]) load(ctx context.Context, flights []*flight) {
 		}
 		b.backoff.note(f.key, b.background, outcomes[i].err)
 	}
-	b.endLeases(context.WithoutCancel(ctx), leased, outcomes[:len(leased)], stopRenewing)
+	b.endLeases(context.WithoutCancel(ctx), leased, outcomes[:len(leased)])
 	for i, f := range flights {
 		b.flights.finish(f, outcomes[i])
 	}
@@ -59,7 +59,7 @@ func (b *loadBatch[V]) takePlace(ctx context.Context, unleased []*flight) (free 
 		select {
 		case b.unleased <- struct{}{}:
 			return func() { <-b.unleased }, nil
-		case <-b.waiver.granted:
+		case <-b.nesting.awaited:
 		case <-ctx.Done():
 			err = errs.ErrAfterClose
 		case <-time.After(b.cfg.LoadTimeout):

@@ -118,28 +118,18 @@ func (c *Cache[V]) joinFlights(ctx context.Context, lookups []*lookup[V], load l
 	flights := make([]*flight, len(lookups))
 	var opened []*flight
 	for i, l := range lookups {
-		var f *flight
-		isNew := true
-		switch enclosing.loading(l.key) {
-		case 0:
-			f, isNew = c.flights.join(l.key, l.entry, l.arrived, &batch.waiver)
-			if isNew && l.from == fromOutage {
-				f.stage = stageUnleased // asking again would cost a second timeout
-			}
-		case 1: // the key's flight and lease wait for this caller, who needs a flight apart
-			f = newFlight(l.key, l.entry, &batch.waiver)
-			f.stage = stageUnleased
-			f.callers.Store(1)
-		default:
+		if enclosing.loading(l.key) > 1 {
 			continue
 		}
-		if flights[i] = f; isNew {
-			f.tags = l.tags
-			opened = append(opened, f)
+		f, isNew := c.flights.join(l.key, l.entry, l.arrived, &batch.nesting, enclosing)
+		if flights[i] = f; !isNew {
+			continue
 		}
-		if enclosing != nil {
-			f.waiver.grant()
+		if l.from == fromOutage {
+			f.stage = stageUnleased // asking again would cost a second timeout
 		}
+		f.tags = l.tags
+		opened = append(opened, f)
 	}
 	batch.start(ctx, opened)
 	return flights
@@ -154,7 +144,7 @@ func (c *Cache[V]) refresh(ctx context.Context, lookups []*lookup[V], load loade
 	batch := c.newBatch(load, true)
 	var opened []*flight
 	for _, l := range lookups {
-		if f := c.flights.openIfIdle(l.key, l.entry, &batch.waiver); f != nil {
+		if f := c.flights.openIfIdle(l.key, l.entry, &batch.nesting); f != nil {
 			f.tags = l.tags
 			opened = append(opened, f)
 		}

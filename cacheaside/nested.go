@@ -2,6 +2,7 @@ package cacheaside
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/redrally/redrally/internal/kit/errs"
@@ -13,6 +14,7 @@ var errLoadCycle = errs.Invalidf("the key's loader needs the key's own value")
 // it in their context. They must not wait for anything that the call holds.
 type loaderCall struct {
 	outer *loaderCall // the call whose lookup started this one, if any
+	batch *nesting
 	byKey func() map[string]*flight
 }
 
@@ -34,7 +36,7 @@ func (t *flightTable) withCall(ctx context.Context, flights []*flight) context.C
 		}
 		return byKey
 	})
-	return context.WithValue(ctx, loaderKey{t}, &loaderCall{outer: t.enclosingCall(ctx), byKey: byKey})
+	return context.WithValue(ctx, loaderKey{t}, &loaderCall{outer: t.enclosingCall(ctx), batch: flights[0].batch, byKey: byKey})
 }
 
 // loading returns how many of the enclosing calls are still loading key.
@@ -47,11 +49,34 @@ func (c *loaderCall) loading(key string) (calls int) {
 	return calls
 }
 
-// capWaiver exempts a batch from Config.MaxLoads once a loader waits for it. That loader
-// may hold the very place that the batch would wait for.
-type capWaiver struct {
-	once    sync.Once
-	granted chan struct{}
+// nesting is how a batch stands to other batches, through loaders that call the Cache again.
+// The flightTable's mutex guards it.
+type nesting struct {
+	// awaited is closed once a loader waits for the batch, which exempts it from
+	// Config.MaxLoads: that loader may hold the very place that the batch would wait for.
+	awaited chan struct{}
+	awaits  []*flight // by the batch's own loaders; some may be done
 }
 
-func (w *capWaiver) grant() { w.once.Do(func() { close(w.granted) }) }
+func (n *nesting) await(f *flight) {
+	if len(n.awaits) == cap(n.awaits) {
+		n.awaits = slices.DeleteFunc(n.awaits, func(f *flight) bool { return isClosed(f.done) })
+	}
+	n.awaits = append(n.awaits, f)
+	if !isClosed(f.batch.awaited) {
+		close(f.batch.awaited)
+	}
+}
+
+// waitsFor reports whether n's loaders wait for other, directly or through further batches.
+func (n *nesting) waitsFor(other *nesting) bool {
+	seen := map[*nesting]bool{}
+	for queue := []*nesting{n}; len(queue) > 0; queue = queue[1:] {
+		for _, f := range queue[0].awaits {
+			if !isClosed(f.done) && !seen[f.batch] {
+				seen[f.batch], queue = true, append(queue, f.batch)
+			}
+		}
+	}
+	return seen[other]
+}

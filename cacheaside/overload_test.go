@@ -63,19 +63,15 @@ func TestAClaimRefusedForOverloadGetsWhatMayBeServedStale(t *testing.T) {
 	})
 }
 
-func TestLeasesAreEndedAheadOfOtherWork(t *testing.T) {
+func TestALeaseIsReleasedAheadOfOtherWork(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		c, other := open(t, client, config{}), open(t, env.Client(t), config{})
-		storing, stored := startHeld(t, c, "stored", returns(1))
 		failing, failed := startHeld(t, c, "failed", fails(errSource))
 		env.Jam(t, client, proxy)
 
-		storing.open()
 		failing.open()
-		expect(t, 1, stored)
 		require.ErrorIs(t, redistest.Receive(t, failed).err, errSource)
-		assert.Equal(t, 1, get(t, other, "stored", 2))
 		expect(t, 2, start(t.Context(), other, "failed", returns(2)))
 		assert.Zero(t, c.Stats().Degraded)
 	})

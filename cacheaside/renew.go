@@ -49,9 +49,11 @@ func (b *loadBatch[V]) renew(ctx context.Context, flights []*flight) (err error)
 	for i, f := range flights {
 		stands, failure := readFlag(results[i].Reply, results[i].Err)
 		err = cmp.Or(err, failure)
-		if invalidated, _ := known.judge(f.stamps); invalidated { // the store looks again
+		switch invalidated, _ := known.judge(f.stamps); { // the store looks again
+		case f.ending.Load(): // its own store may have ended the lease
+		case invalidated:
 			gone, releases = append(gone, f), append(releases, b.remote.release(f.entry, f.token))
-		} else if failure == nil && !stands {
+		case failure == nil && !stands:
 			gone = append(gone, f)
 		}
 	}

@@ -8,17 +8,14 @@ import (
 	"github.com/redrally/redrally/internal/kit/errs"
 )
 
-// maxUrgentBytes is how much of one load's result may pass other work on its way to Redis.
-const maxUrgentBytes = 64 << 10
-
 // endLeases stores what was loaded and releases the leases of what was not. It
-// amends each outcome with what Redis then says.
-func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcomes []outcome, stopRenewing func()) {
+// amends each outcome with what Redis then says. Stores wait their turn like other work, so
+// that a flood of misses is refused at its reads; the leases are renewed meanwhile.
+func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcomes []outcome) {
 	requests := make([]request, len(flights))
 	ttls := make([]time.Duration, len(flights)) // zero where nothing is stored
-	size := 0
 	for i, f := range flights {
-		if outcomes[i].err != nil {
+		if f.ending.Store(true); outcomes[i].err != nil {
 			requests[i] = b.remote.release(f.entry, f.token)
 			continue
 		}
@@ -27,13 +24,6 @@ func (b *loadBatch[V]) endLeases(ctx context.Context, flights []*flight, outcome
 		if requests[i] = b.remote.store(f.entry, f.token, f.stamps.attach(text), life); text != "" {
 			ttls[i] = life.ttl.Truncate(time.Millisecond)
 		}
-		if size += len(f.entry) + len(text); size <= maxUrgentBytes {
-			requests[i].Request = requests[i].Urgent()
-		}
-	}
-
-	if size <= maxUrgentBytes { // otherwise the leases must last while the stores wait their turn
-		stopRenewing()
 	}
 
 	var refused []request

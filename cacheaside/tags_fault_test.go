@@ -96,15 +96,9 @@ func TestAFullRedisStillInvalidatesTags(t *testing.T) {
 func TestTagsUnderOverload(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
-		c := open(t, client, config{}).WithTags("guild")
-		storing, stored := startHeld(t, c, "amy", returns(1))
-		env.Jam(t, client, proxy)
-		storing.open()
-		expect(t, 1, stored)
-
 		client, refuse := env.OverloadedClient(t)
-		c = open(t, client, config{}).WithTags("guild")
+		c := open(t, client, config{}).WithTags("guild")
+		get(t, c, "amy", 1)
 		refuse.Store(true)
 		_, err := c.Get(t.Context(), "amy", returns(2))
 		require.ErrorIs(t, err, redrally.ErrOverloaded)
