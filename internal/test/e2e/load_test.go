@@ -167,7 +167,33 @@ func TestAFloodOfReadsReachesNeitherTheSourceNorPastALimiter(t *testing.T) {
 		assert.Positive(t, refused.Load())
 		assert.Zero(t, cache.loads.Load())
 		assert.LessOrEqual(t, allowed.Load(), int64(quota))
-		assert.False(t, log.Has("Redis is failing"), "the breaker stays closed")
+		assert.NotContains(t, log.String(), "Redis is failing", "the breaker stays closed")
+	})
+}
+
+func TestAFloodOfMissesIsShedAndCostsNoLock(t *testing.T) {
+	redistest.Slow(t)
+	redistest.RunOn(t, bothDrivers, func(t *testing.T, env *redistest.Env) {
+		var log redistest.Log
+		client, proxy := env.FaultyClient(t, defaultTimeout, log.Attach)
+		cache := openCache(t, client, 0)
+		lease := hold(t, client, lock.Config{Name: "season", TTL: 3 * time.Second}, 1)[0]
+		proxy.Limit(200_000) // about 27 values a second
+
+		const rate, seconds = 100, 6
+		var loads atomic.Int64
+		offer(rate, seconds*time.Second, func(n int) {
+			_, err := cache.Get(t.Context(), strconv.Itoa(n), func(context.Context) (string, error) {
+				loads.Add(1)
+				return strings.Repeat("x", 7000), nil
+			})
+			if err != nil {
+				assert.ErrorIs(t, err, redrally.ErrOverloaded)
+			}
+		})
+		require.NoError(t, lease.Context().Err())
+		assert.Less(t, loads.Load(), int64(rate*seconds*2/3))
+		assert.NotContains(t, log.String(), "Redis is failing", "the breaker stays closed")
 	})
 }
 
@@ -176,16 +202,17 @@ func TestALongLinkIsNoOutage(t *testing.T) {
 	redistest.RunOn(t, bothDrivers, func(t *testing.T, env *redistest.Env) {
 		fillCache(t, env.Client(t), 100, 10)
 		client, proxy := env.FaultyClient(t, defaultTimeout)
-		proxy.Delay(50 * time.Millisecond)
+		proxy.Delay(100 * time.Millisecond)
 		cache := openCache(t, client, 100)
-		offer(150, 3*time.Second, func(int) {
+		const rate, seconds = 80, 2 // 800 keys in each round trip
+		offer(rate, seconds*time.Second, func(int) {
 			// Under the race detector this can be more than the process itself can do.
 			if values, err := cache.getAll(t.Context()); !errors.Is(err, redrally.ErrOverloaded) {
 				assert.NoError(t, err)
 				assert.Len(t, values, len(cache.keys))
 			}
 		})
-		assert.Positive(t, cache.Stats().Hits)
+		assert.Greater(t, cache.Stats().Hits, int64(rate*seconds*len(cache.keys)/2))
 		assert.Zero(t, cache.Stats().Degraded)
 		assert.Zero(t, cache.loads.Load())
 	})
@@ -199,6 +226,8 @@ func TestManyLargeValuesAllComeFromTheCache(t *testing.T) {
 		client, proxy := env.FaultyClient(t, defaultTimeout)
 		proxy.Limit(6 << 20) // they take over three seconds
 		cache := openCache(t, client, count)
+		_, err := cache.Get(t.Context(), "small", func(context.Context) (string, error) { return "", nil })
+		require.NoError(t, err)
 		values, err := cache.getAll(t.Context())
 		require.NoError(t, err)
 		assert.Equal(t, count, len(values)) //nolint:testifylint // Len would print them

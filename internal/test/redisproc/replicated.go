@@ -39,8 +39,8 @@ func NewReplicatedCluster(tb testing.TB, args ...string) *ReplicatedCluster {
 	return c
 }
 
-// Settle returns once every node is in service and agrees on who has which slots, and
-// every replica has caught up.
+// Settle returns once every node is in service and agrees on who has which slots and who
+// follows whom, and every replica has caught up. Until then a replica gets no votes.
 func (c *ReplicatedCluster) Settle(ctx context.Context) error {
 	err := c.Nodes[0].process.Await(func() error {
 		var first string
@@ -71,14 +71,14 @@ func (c *ReplicatedCluster) Settle(ctx context.Context) error {
 	return nil
 }
 
-// slotOwners returns a line for each node that s knows, with its slots.
+// slotOwners returns a line for each node that s knows, with its primary or its slots.
 func (s *Server) slotOwners(ctx context.Context) (string, error) {
-	const firstSlotField = 8
+	const primaryField, firstSlotField = 3, 8
 	text, err := s.Admin.ClusterNodes(ctx).Result()
 	var lines []string
 	for line := range strings.Lines(text) {
 		fields := strings.Fields(line)
-		lines = append(lines, fmt.Sprint(fields[0], fields[firstSlotField:]))
+		lines = append(lines, fmt.Sprint(fields[0], " ", fields[primaryField], fields[firstSlotField:]))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n"), err

@@ -24,8 +24,10 @@ func (l *Log) Write(line []byte) (int, error) {
 }
 
 // Has reports whether the text has been logged.
-func (l *Log) Has(text string) bool {
+func (l *Log) Has(text string) bool { return strings.Contains(l.String(), text) }
+
+func (l *Log) String() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return strings.Contains(l.text.String(), text)
+	return l.text.String()
 }
