@@ -10,17 +10,17 @@ import (
 	"github.com/redrally/redrally/internal/kit/errs"
 )
 
-// stocks holds the tokens that a [Hybrid] has taken from Redis.
-type stocks struct {
+// tokenCaches holds the tokens that a [Hybrid] has taken from Redis.
+type tokenCaches struct {
 	Hybrid
 	epoch time.Time
-	byKey *otter.Cache[stockKey, *stock]
+	byKey *otter.Cache[cacheKey, *tokenCache]
 }
 
-type stockKey struct{ key, limits, members string }
+type cacheKey struct{ key, limits, members string }
 
-// stock is one process's tokens for one key and plan.
-type stock struct {
+// tokenCache is one process's tokens for one key and plan.
+type tokenCache struct {
 	mu       sync.Mutex
 	tokens   int
 	block    int           // how many were asked for last
@@ -38,85 +38,85 @@ type refill struct {
 	// err is set if Redis failed, but not if the caller who asked merely gave up.
 	err error
 
-	// The rest is guarded by the stock's mutex.
+	// The rest is guarded by the tokenCache's mutex.
 	wanted   int64 // by those who wait
 	setAside int   // for them, or newcomers would use the block up before they woke
 	answer   verdict
-	refused  int // as in stock
+	refused  int // as in tokenCache
 }
 
-func newStocks(cfg Config) *stocks {
+func newTokenCaches(cfg Config) *tokenCaches {
 	if cfg.Hybrid.BlockSize == 0 {
 		return nil
 	}
-	byKey := otter.Must(&otter.Options[stockKey, *stock]{MaximumSize: cfg.LocalSize})
-	return &stocks{Hybrid: cfg.Hybrid, epoch: time.Now(), byKey: byKey}
+	byKey := otter.Must(&otter.Options[cacheKey, *tokenCache]{MaximumSize: cfg.LocalSize})
+	return &tokenCaches{Hybrid: cfg.Hybrid, epoch: time.Now(), byKey: byKey}
 }
 
 // now reads only the monotonic clock, at half the cost of time.Now.
-func (s *stocks) now() time.Duration { return time.Since(s.epoch) }
+func (s *tokenCaches) now() time.Duration { return time.Since(s.epoch) }
 
-func (p *plan) stockKey(key string) stockKey {
-	return stockKey{key: key, limits: p.text, members: p.members}
+func (p *plan) cacheKey(key string) cacheKey {
+	return cacheKey{key: key, limits: p.text, members: p.members}
 }
 
-func (s *stocks) get(p *plan, key string) *stock {
-	found, ok := s.byKey.GetIfPresent(p.stockKey(key))
+func (s *tokenCaches) get(p *plan, key string) *tokenCache {
+	found, ok := s.byKey.GetIfPresent(p.cacheKey(key))
 	if !ok {
-		found, _ = s.byKey.SetIfAbsent(p.stockKey(key), &stock{})
+		found, _ = s.byKey.SetIfAbsent(p.cacheKey(key), &tokenCache{})
 	}
 	return found
 }
 
-func (s *stocks) forget(p *plan, key string) {
+func (s *tokenCaches) forget(p *plan, key string) {
 	if s != nil {
-		s.byKey.Invalidate(p.stockKey(key))
+		s.byKey.Invalidate(p.cacheKey(key))
 	}
 }
 
-func (s *stocks) forgetRefusal(p *plan, key string) {
+func (s *tokenCaches) forgetRefusal(p *plan, key string) {
 	if s == nil {
 		return
 	}
-	if found, ok := s.byKey.GetIfPresent(p.stockKey(key)); ok {
+	if found, ok := s.byKey.GetIfPresent(p.cacheKey(key)); ok {
 		found.mu.Lock()
 		defer found.mu.Unlock()
 		found.refused = 0
 	}
 }
 
-// askStock takes cost from the key's stock, refilling it if need be. A caller
+// takeCached takes cost from the key's cached tokens, refilling it if need be. A caller
 // waits for one refill at most, so no call takes more than two round trips.
-func (l *Limiter) askStock(ctx context.Context, key string, cost int) (verdict, error) {
+func (l *Limiter) takeCached(ctx context.Context, key string, cost int) (verdict, error) {
 	if l.handle.Life().Err() != nil {
 		return verdict{}, errs.ErrAfterClose
 	}
-	s, now := l.stocks.get(l.plan, key), l.stocks.now()
+	s, now := l.hybrid.get(l.plan, key), l.hybrid.now()
 	s.mu.Lock()
-	if v, ok := s.serve(cost, now, l.stocks.MaxAge); ok {
+	if v, ok := s.serve(cost, now, l.hybrid.MaxAge); ok {
 		s.mu.Unlock()
 		return v, nil
 	}
 	pending := s.refill
 	if pending == nil {
 		s.refill = &refill{done: make(chan struct{})}
-		block := s.nextBlock(cost, now, l.stocks.Hybrid)
+		block := s.nextBlock(cost, now, l.hybrid.Hybrid)
 		s.mu.Unlock()
 		return l.refill(ctx, key, s, demand{cost: cost, upTo: block})
 	}
 	pending.wanted += int64(cost)
 	s.mu.Unlock()
 
-	if v, ok, err := s.await(ctx, pending, cost, l.stocks.BlockSize); ok || err != nil {
+	if v, ok, err := s.await(ctx, pending, cost, l.hybrid.BlockSize); ok || err != nil {
 		return v, err
 	}
 	return l.askRedis(ctx, key, demand{cost: cost})
 }
 
 // refill serves the caller's own cost from a new block, sets aside what those who
-// wait for it want, and stocks the rest.
-func (l *Limiter) refill(ctx context.Context, key string, s *stock, d demand) (verdict, error) {
-	asked := l.stocks.now()
+// wait for it want, and keeps the rest.
+func (l *Limiter) refill(ctx context.Context, key string, s *tokenCache, d demand) (verdict, error) {
+	asked := l.hybrid.now()
 	v, err := l.askRedis(ctx, key, d)
 
 	s.mu.Lock()
@@ -130,7 +130,7 @@ func (l *Limiter) refill(ctx context.Context, key string, s *stock, d demand) (v
 		}
 		return verdict{}, err
 	}
-	s.block, s.asked, s.answered, s.last, s.refused = d.upTo, asked, l.stocks.now(), v, 0
+	s.block, s.asked, s.answered, s.last, s.refused = d.upTo, asked, l.hybrid.now(), v, 0
 	if v.wait > 0 {
 		s.refused = d.cost
 	}
@@ -148,7 +148,7 @@ func (l *Limiter) refill(ctx context.Context, key string, s *stock, d demand) (v
 }
 
 // serve answers from memory if it can.
-func (s *stock) serve(cost int, now, maxAge time.Duration) (verdict, bool) {
+func (s *tokenCache) serve(cost int, now, maxAge time.Duration) (verdict, bool) {
 	if now-s.asked >= maxAge {
 		s.tokens = 0
 	}
@@ -167,7 +167,7 @@ func (s *stock) serve(cost int, now, maxAge time.Duration) (verdict, bool) {
 }
 
 // await waits for another caller's refill, and reports whether that decided cost.
-func (s *stock) await(ctx context.Context, r *refill, cost, maxBlock int) (v verdict, decided bool, err error) {
+func (s *tokenCache) await(ctx context.Context, r *refill, cost, maxBlock int) (v verdict, decided bool, err error) {
 	select {
 	case <-r.done:
 		err = r.err
@@ -181,7 +181,7 @@ func (s *stock) await(ctx context.Context, r *refill, cost, maxBlock int) (v ver
 		r.setAside -= cost
 		v.wait = 0
 	}
-	// What no waiter is left to use goes into stock, which stays under one block.
+	// What no waiter is left to use is cached, and stays under one block.
 	r.wanted -= int64(cost)
 	if spare := int(max(int64(r.setAside)-r.wanted, 0)); spare > 0 {
 		r.setAside -= spare
@@ -192,7 +192,7 @@ func (s *stock) await(ctx context.Context, r *refill, cost, maxBlock int) (v ver
 
 // nextBlock sizes a block to last under half of MaxAge, so that a steady key wastes
 // nothing and a quiet one is charged only for what it uses.
-func (s *stock) nextBlock(cost int, now time.Duration, h Hybrid) int {
+func (s *tokenCache) nextBlock(cost int, now time.Duration, h Hybrid) int {
 	switch age := now - s.asked; {
 	case age >= h.MaxAge:
 		return cost

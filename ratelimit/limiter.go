@@ -27,7 +27,7 @@ type shared struct {
 	handle *pattern.Handle
 	config Config
 	local  *localLimiter
-	stocks *stocks // nil unless the hybrid is on
+	hybrid *tokenCaches // nil unless the hybrid is on
 
 	undoRecords func() *undoRecords // made when a waiter first leaves
 }
@@ -44,7 +44,7 @@ func New(c *redrally.Client, cfg Config) (*Limiter, error) {
 	}
 	base := Limiter{
 		shared: &shared{
-			handle: handle, config: cfg, local: newLocalLimiter(cfg), stocks: newStocks(cfg),
+			handle: handle, config: cfg, local: newLocalLimiter(cfg), hybrid: newTokenCaches(cfg),
 			undoRecords: sync.OnceValue(newUndoRecords),
 		},
 		plan: &plan{},
@@ -104,7 +104,7 @@ func (l *Limiter) decide(ctx context.Context, key string, d demand) (v verdict, 
 		return verdict{}, err
 	}
 	if d.isPlain() && d.cost < l.config.Hybrid.BlockSize {
-		v, err = l.askStock(ctx, key, d.cost)
+		v, err = l.takeCached(ctx, key, d.cost)
 	} else {
 		v, err = l.askRedis(ctx, key, d)
 	}
@@ -130,7 +130,7 @@ func (l *Limiter) Refund(ctx context.Context, key string, n int) (err error) {
 	if err := l.check(key, n); err != nil || n == 0 {
 		return err
 	}
-	defer l.stocks.forgetRefusal(l.plan, key)
+	defer l.hybrid.forgetRefusal(l.plan, key)
 	names := l.plan.keys(key)
 	arg := l.plan.decideArg("refund", demand{cost: int(min(int64(n), maxCount))})
 	_, err = l.handle.Try(ctx, names[0], writes.Call(l.plan.weight, names, arg))
@@ -146,7 +146,7 @@ func (l *Limiter) Reset(ctx context.Context, key string) (err error) {
 	if err := l.check(key, 0); err != nil {
 		return err
 	}
-	defer l.stocks.forget(l.plan, key)
+	defer l.hybrid.forget(l.plan, key)
 	names := l.plan.keys(key)
 	l.local.forget(names)
 	_, err = l.handle.Try(ctx, names[0], transport.Command(transport.Once, names[0], append([]string{"UNLINK"}, names...)...))

@@ -51,34 +51,34 @@ func (a *Auditor) Check(ctx context.Context) (_ Checkup, err error) {
 	}
 	walk := a.walk()
 	walk.Limit = sampleSize
-	exams := make([]exam, len(primaries))
+	checks := make([]nodeCheck, len(primaries))
 	var group errgroup.Group
 	for i, primary := range primaries {
 		group.Go(func() error {
-			e := &exams[i]
-			e.Addr = primary.Addr
-			if e.outage = a.gather(ctx, walk, primary, e); errs.IsOutage(e.outage) {
+			c := &checks[i]
+			c.Addr = primary.Addr
+			if c.outage = a.gather(ctx, walk, primary, c); errs.IsOutage(c.outage) {
 				return nil
 			}
-			return e.outage
+			return c.outage
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return Checkup{}, err
 	}
-	if len(exams) > 0 && !slices.ContainsFunc(exams, func(e exam) bool { return e.outage == nil }) {
-		return Checkup{}, exams[0].outage
+	if len(checks) > 0 && !slices.ContainsFunc(checks, func(c nodeCheck) bool { return c.outage == nil }) {
+		return Checkup{}, checks[0].outage
 	}
-	return conclude(exams, unserved), nil
+	return conclude(checks, unserved), nil
 }
 
-func conclude(exams []exam, unserved int) Checkup {
+func conclude(checks []nodeCheck, unserved int) Checkup {
 	checkup := Checkup{Servers: []Server{}, Findings: []Finding{}}
-	for _, e := range exams {
-		if e.judge(); e.info != nil && e.outage == nil {
-			checkup.Servers = append(checkup.Servers, e.Server)
+	for _, c := range checks {
+		if c.judge(); c.info != nil && c.outage == nil {
+			checkup.Servers = append(checkup.Servers, c.Server)
 		}
-		checkup.Findings = append(checkup.Findings, e.findings...)
+		checkup.Findings = append(checkup.Findings, c.findings...)
 	}
 	if unserved > 0 {
 		checkup.Findings = append(checkup.Findings, Finding{
@@ -91,41 +91,41 @@ func conclude(exams []exam, unserved int) Checkup {
 	return checkup
 }
 
-func (a *Auditor) gather(ctx context.Context, walk *scan.Walk, primary transport.Primary, e *exam) error {
+func (a *Auditor) gather(ctx context.Context, walk *scan.Walk, primary transport.Primary, c *nodeCheck) error {
 	ask := func(command ...string) *lua.Reply { return scan.Ask(ctx, a.h, primary, command...) }
-	if err := e.readInfo(ask("INFO")); err != nil {
+	if err := c.readInfo(ask("INFO")); err != nil {
 		return err
 	}
-	if err := e.readConfig(ask("CONFIG", "GET", "save", "appendfsync")); err != nil {
+	if err := c.readConfig(ask("CONFIG", "GET", "save", "appendfsync")); err != nil {
 		return err
 	}
-	if err := e.readDefaultUser(ask("ACL", "GETUSER", "default")); err != nil {
+	if err := c.readDefaultUser(ask("ACL", "GETUSER", "default")); err != nil {
 		return err
 	}
-	if err := e.readWait(ask("WAIT", "0", "1")); err != nil { // for no replicas, so it returns at once
+	if err := c.readWait(ask("WAIT", "0", "1")); err != nil { // for no replicas, so it returns at once
 		return err
 	}
-	return a.sample(ctx, walk, primary, e)
+	return a.sample(ctx, walk, primary, c)
 }
 
 // sample learns which families a primary holds.
-func (a *Auditor) sample(ctx context.Context, walk *scan.Walk, primary transport.Primary, e *exam) error {
-	e.held, e.Roles = map[*family]bool{}, []Role{}
+func (a *Auditor) sample(ctx context.Context, walk *scan.Walk, primary transport.Primary, c *nodeCheck) error {
+	c.held, c.Roles = map[*family]bool{}, []Role{}
 	err := walk.One(ctx, primary, func(_ context.Context, names []string) error {
 		for _, name := range names {
 			if f := a.families.find(name); f != nil {
-				e.held[f] = true
+				c.held[f] = true
 			}
 		}
 		return nil
 	})
 	for _, role := range roles {
-		if e.holds(func(f *family) bool { return f.Role == role }) != nil {
-			e.Roles = append(e.Roles, role)
+		if c.holds(func(f *family) bool { return f.Role == role }) != nil {
+			c.Roles = append(c.Roles, role)
 		}
 	}
-	if e.partial = err != nil; errors.Is(err, scan.ErrEnough) {
+	if c.partial = err != nil; errors.Is(err, scan.ErrEnough) {
 		return nil
 	}
-	return e.noteRefusal(err, "roles", "What the server holds", "Allow this user SCAN and DBSIZE.")
+	return c.noteRefusal(err, "roles", "What the server holds", "Allow this user SCAN and DBSIZE.")
 }

@@ -13,7 +13,7 @@
 --include prune.lua
 
 local CLAIMS = KEYS[6]
-local lane, token, lease_ms = lane_of(ARGV[1]), ARGV[2], ARGV[3]
+local prefix, token, lease_ms = prefix_of(ARGV[1]), ARGV[2], ARGV[3]
 local size, anchors_from, rest_from = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 
 -- Returns the stretches that others hold, in order, and then one past the queue's end.
@@ -48,14 +48,14 @@ local ids = {}
 local function take(from, total)
   for _, stretch in ipairs(held) do
     if from < stretch.first then
-      local low, high = between(lane, from, stretch.first - 1)
+      local low, high = between(prefix, from, stretch.first - 1)
       local members = redis.call('ZRANGEBYLEX', QUEUE, low, high, 'LIMIT', 0, total - #ids)
       if #members > 0 then
         for _, member in ipairs(members) do
-          ids[#ids + 1] = id_of(lane, member)
+          ids[#ids + 1] = id_of(prefix, member)
         end
-        local last = place_of(lane, members[#members])
-        lease[#lease + 1] = int(place_of(lane, members[1])) .. ' ' .. int(last)
+        local last = place_of(prefix, members[#members])
+        lease[#lease + 1] = int(place_of(prefix, members[1])) .. ' ' .. int(last)
         if #ids == total then
           return last + 1
         end
@@ -75,5 +75,5 @@ if #ids > 0 then
     redis.call('PEXPIRE', CLAIMS, lease_ms)
   end
 end
-local length = redis.call('ZLEXCOUNT', QUEUE, between(lane, 0, LAST_PLACE))
+local length = redis.call('ZLEXCOUNT', QUEUE, between(prefix, 0, LAST_PLACE))
 return {now, length, after_anchors or 0, after_rest or 0, ids}

@@ -4,4 +4,4 @@
 -- Reply: the number of tickets.
 --include pool.lua
 
-return redis.call('ZLEXCOUNT', QUEUE, between(lane_of(ARGV[1]), 0, LAST_PLACE))
+return redis.call('ZLEXCOUNT', QUEUE, between(prefix_of(ARGV[1]), 0, LAST_PLACE))

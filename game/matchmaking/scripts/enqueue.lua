@@ -47,21 +47,21 @@ local function add_placeholders()
 end
 
 -- Places follow the clock, so that they keep rising even after the queue has emptied.
-local function next_place(lane)
-  local low, high = between(lane, 0, LAST_PLACE)
+local function next_place(prefix)
+  local low, high = between(prefix, 0, LAST_PLACE)
   local youngest = redis.call('ZREVRANGEBYLEX', QUEUE, high, low, 'LIMIT', 0, 1)[1]
-  return math.max(now, youngest and place_of(lane, youngest) + 1 or 1)
+  return math.max(now, youngest and place_of(prefix, youngest) + 1 or 1)
 end
 
 -- Returns the new ticket's record.
 local function add_ticket()
-  local lane = lane_of(field(request, 1))
-  local place, expires = next_place(lane), now + tonumber(ttl)
+  local prefix = prefix_of(field(request, 1))
+  local place, expires = next_place(prefix), now + tonumber(ttl)
   local record = ticket_record({
     state = WAITING, enqueued = now, expires = expires, place = place, match = '-', request = request,
   })
   redis.call('HSET', TICKETS, id, record)
-  redis.call('ZADD', QUEUE, 0, position(lane, place) .. id)
+  redis.call('ZADD', QUEUE, 0, position(prefix, place) .. id)
   redis.call('ZADD', DEADLINES, int(expires), id)
   for _, player in ipairs(players) do
     redis.call('HSET', PLAYERS, player, id)

@@ -85,36 +85,36 @@ local function current_match(ticket)
   return record and tonumber(string.match(record, '^%d+')) > now and record
 end
 
--- A member of the queue is <lane><place in 16 digits><ticket ID>. No lane is a prefix
+-- A member of the queue is <mode prefix><place in 16 digits><ticket ID>. No prefix is the start
 -- of another, so each mode is one lexical range.
 local LAST_PLACE = 2 ^ 53 - 2
 
-local function lane_of(mode)
+local function prefix_of(mode)
   return int(#mode) .. ':' .. mode
 end
 
-local function position(lane, place)
-  return lane .. string.format('%016d', place)
+local function position(prefix, place)
+  return prefix .. string.format('%016d', place)
 end
 
 -- Returns the lexical bounds of the places from first to last.
-local function between(lane, first, last)
-  return '[' .. position(lane, first), '(' .. position(lane, last + 1)
+local function between(prefix, first, last)
+  return '[' .. position(prefix, first), '(' .. position(prefix, last + 1)
 end
 
-local function place_of(lane, member)
-  return tonumber(string.sub(member, #lane + 1, #lane + 16))
+local function place_of(prefix, member)
+  return tonumber(string.sub(member, #prefix + 1, #prefix + 16))
 end
 
-local function id_of(lane, member)
-  return string.sub(member, #lane + 17)
+local function id_of(prefix, member)
+  return string.sub(member, #prefix + 17)
 end
 
 -- Takes a waiting ticket out of the queue. The first write frees memory, so a full
 -- server lets it through.
 local function retire(ticket, state, forget_at)
   local mode = field(ticket.request, 1)
-  redis.call('ZREM', QUEUE, position(lane_of(mode), ticket.place) .. ticket.id)
+  redis.call('ZREM', QUEUE, position(prefix_of(mode), ticket.place) .. ticket.id)
   ticket.state = state
   redis.call('HSET', TICKETS, ticket.id, ticket_record(ticket))
   redis.call('ZADD', DEADLINES, int(forget_at), ticket.id)

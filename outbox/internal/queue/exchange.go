@@ -234,7 +234,7 @@ func (x *exchange) settle(ctx context.Context, report Report) (freed []string, e
 			delay = new(strconv.FormatInt(f.Delay.Microseconds(), 10))
 		}
 		failed = append(failed, f.Seq)
-		details["s"+strconv.FormatInt(f.Seq, 10)] = [3]*string{new(strconv.Itoa(f.Attempts)), delay, new(tidy(f.Reason))}
+		details["s"+strconv.FormatInt(f.Seq, 10)] = [3]*string{new(strconv.Itoa(f.Attempts)), delay, new(storableReason(f.Reason))}
 	}
 	if len(failed) > 0 {
 		text, _ := json.Marshal(details) // strings always encode
@@ -243,8 +243,8 @@ func (x *exchange) settle(ctx context.Context, report Report) (freed []string, e
 	return freed, err
 }
 
-// tidy makes any error's text fit a text column.
-func tidy(reason string) string {
+// storableReason makes any error's text fit a text column.
+func storableReason(reason string) string {
 	reason = reason[:min(len(reason), maxReason)]
 	return strings.ToValidUTF8(strings.ReplaceAll(reason, "\x00", "\uFFFD"), "\uFFFD")
 }

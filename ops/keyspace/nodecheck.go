@@ -12,8 +12,8 @@ import (
 	"github.com/redrally/redrally/internal/kit/scan"
 )
 
-// exam is what one primary has told, and what follows from that.
-type exam struct {
+// nodeCheck is what one primary has told, and what follows from that.
+type nodeCheck struct {
 	Server
 	outage error
 
@@ -29,11 +29,11 @@ type exam struct {
 }
 
 // noteRefusal turns a server's refusal to tell of subject into a finding, and returns any other error.
-func (e *exam) noteRefusal(err error, code, subject, advice string) error {
+func (c *nodeCheck) noteRefusal(err error, code, subject, advice string) error {
 	if !refused(err) {
 		return err
 	}
-	e.add(code, SeverityUnchecked, fmt.Sprintf("%s could not be checked: %s", subject, withoutArguments(err)), advice)
+	c.add(code, SeverityUnchecked, fmt.Sprintf("%s could not be checked: %s", subject, withoutArguments(err)), advice)
 	return nil
 }
 
@@ -43,37 +43,37 @@ func withoutArguments(err error) string {
 	return text
 }
 
-func (e *exam) readInfo(reply *lua.Reply) error {
+func (c *nodeCheck) readInfo(reply *lua.Reply) error {
 	if text := reply.Text(); reply.Err() == nil {
-		e.parseInfo(text)
+		c.parseInfo(text)
 	}
-	return e.noteRefusal(reply.Err(), "info", "The version, memory, eviction, persistence and replicas",
+	return c.noteRefusal(reply.Err(), "info", "The version, memory, eviction, persistence and replicas",
 		"Allow this user INFO, or look them up in the provider's console.")
 }
 
-func (e *exam) readConfig(reply *lua.Reply) error {
-	e.config = map[string]string{}
+func (c *nodeCheck) readConfig(reply *lua.Reply) error {
+	c.config = map[string]string{}
 	for name, value := range scan.Fields(reply) {
-		e.config[name] = value.Text()
+		c.config[name] = value.Text()
 	}
-	return e.noteRefusal(reply.Err(), "config", "Snapshots and fsync",
+	return c.noteRefusal(reply.Err(), "config", "Snapshots and fsync",
 		"See in the provider's console that backups are on, and accept this finding. On your own server, allow this user config|get.")
 }
 
-func (e *exam) readDefaultUser(reply *lua.Reply) error {
+func (c *nodeCheck) readDefaultUser(reply *lua.Reply) error {
 	if reply.Nil() { // a service may hide the user
 		return nil
 	}
 	for name, value := range scan.Fields(reply) {
 		if name == "flags" {
-			e.defaultUser = value.Texts()
+			c.defaultUser = value.Texts()
 		}
 	}
-	return e.noteRefusal(reply.Err(), "default_user", "The default user",
+	return c.noteRefusal(reply.Err(), "default_user", "The default user",
 		"See that a client without a password is refused, and accept this finding. On your own server, allow this user acl|getuser.")
 }
 
-func (e *exam) readWait(reply *lua.Reply) error {
+func (c *nodeCheck) readWait(reply *lua.Reply) error {
 	reply.Int()
 	err := reply.Err()
 	if !refused(err) {
@@ -81,38 +81,38 @@ func (e *exam) readWait(reply *lua.Reply) error {
 	}
 	// A server looks a command up before it checks the user's rights, so NOPERM shows that it has WAIT.
 	if code, _ := wire.Reason(err); code != "NOPERM" {
-		e.noWait = err
+		c.noWait = err
 	}
 	return nil
 }
 
-func (e *exam) parseInfo(text string) {
-	e.info = map[string]string{}
+func (c *nodeCheck) parseInfo(text string) {
+	c.info = map[string]string{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		e.info[name] = value
+		c.info[name] = value
 		if strings.HasPrefix(name, "slave") && strings.Contains(value, "state=online") {
-			e.Replicas++
+			c.Replicas++
 		}
 	}
-	e.Product, e.Version = "redis", e.info["redis_version"]
-	if version := e.info["valkey_version"]; version != "" {
-		e.Product, e.Version = "valkey", version
+	c.Product, c.Version = "redis", c.info["redis_version"]
+	if version := c.info["valkey_version"]; version != "" {
+		c.Product, c.Version = "valkey", version
 	}
-	e.UsedMemory, e.MaxMemory = e.number("used_memory"), e.number("maxmemory")
-	e.Policy, e.AOF = e.info["maxmemory_policy"], e.info["aof_enabled"] == "1"
+	c.UsedMemory, c.MaxMemory = c.number("used_memory"), c.number("maxmemory")
+	c.Policy, c.AOF = c.info["maxmemory_policy"], c.info["aof_enabled"] == "1"
 }
 
 // number is 0 for a field that INFO lacks.
-func (e *exam) number(field string) int64 {
-	n, _ := strconv.ParseInt(e.info[field], 10, 64)
+func (c *nodeCheck) number(field string) int64 {
+	n, _ := strconv.ParseInt(c.info[field], 10, 64)
 	return n
 }
 
 // holds names the patterns, and the application's families, that have such keys.
-func (e *exam) holds(such func(*family) bool) []string {
+func (c *nodeCheck) holds(such func(*family) bool) []string {
 	var names []string
-	for f := range e.held {
+	for f := range c.held {
 		if such(f) {
 			names = append(names, cmp.Or(f.pattern, f.Name))
 		}
@@ -121,6 +121,6 @@ func (e *exam) holds(such func(*family) bool) []string {
 	return slices.Compact(names)
 }
 
-func (e *exam) add(code string, severity Severity, problem, advice string) {
-	e.findings = append(e.findings, Finding{Code: code, Severity: severity, Server: e.Addr, Problem: problem, Advice: advice})
+func (c *nodeCheck) add(code string, severity Severity, problem, advice string) {
+	c.findings = append(c.findings, Finding{Code: code, Severity: severity, Server: c.Addr, Problem: problem, Advice: advice})
 }
