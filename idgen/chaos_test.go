@@ -76,7 +76,8 @@ func (l *ledger) await(t *testing.T, what string, wanted func(run) bool) (found 
 }
 
 func TestNoDuplicateFromKilledPausedAndSkewedProcesses(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		const processes, leastBlows = 6, 8
 		skews := [processes]time.Duration{-200, 200, -120, 120, 0, 250}

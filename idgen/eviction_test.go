@@ -43,7 +43,8 @@ func TestAFullServerRenewsAndReleasesButGrantsNothingNew(t *testing.T) {
 }
 
 func TestAMovingSlotRepeatsNoNumberAndLeasesNoNodeTwice(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		cfg, client := steady(t, env, 3), env.Client(t)
 		sequence := newSequence(t, client, 1, 2)

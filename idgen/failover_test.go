@@ -18,7 +18,8 @@ import (
 var hasty = redistest.Timeout(4 * time.Second)
 
 func TestAFailoverCanLeaseOneNumberTwice(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := steady(t, env, 0)
 		pair.Lag(t)
@@ -34,7 +35,8 @@ func TestAFailoverCanLeaseOneNumberTwice(t *testing.T) {
 }
 
 func TestOnlyConfirmedLeasesAreUsedAndTheySurviveAFailover(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := steady(t, env, 1)
 		careful, client := cfg, env.Client(t, hasty)
@@ -54,7 +56,8 @@ func TestOnlyConfirmedLeasesAreUsedAndTheySurviveAFailover(t *testing.T) {
 }
 
 func TestAGeneratorStopsAtItsLastConfirmedCeiling(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := brisk(0)
 		cfg.WaitReplicas = 1
@@ -70,7 +73,8 @@ func TestAGeneratorStopsAtItsLastConfirmedCeiling(t *testing.T) {
 }
 
 func TestAFailoverRepeatsOnlyBlocksThatDidNotWait(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		require.NoError(t, idgen.CreateSequence(t.Context(), env.Client(t), "guild", 1))
 		first := func(replicas int) (int64, error) {

@@ -45,7 +45,8 @@ func TestNextSendsNothingAndRidesOutAnOutage(t *testing.T) {
 }
 
 func TestAGeneratorRecoversUnderAnotherNumber(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		cfg := brisk(1)
 		client, proxy := env.FaultyClient(t)
@@ -119,7 +120,8 @@ func TestLateRequestsOfAClosedGeneratorChangeNothing(t *testing.T) {
 }
 
 func TestARestartWhileAnOldHolderStillMints(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		cfg := brisk(0)
 		cfg.Reserve = time.Second

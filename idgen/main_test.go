@@ -113,12 +113,3 @@ func assertDistinctAndIncreasing[T ~int64](t *testing.T, callers, each int, sour
 	assert.Zero(t, descents)
 	assert.Zero(t, callers*each-len(distinct), "values that were repeated")
 }
-
-// slowTest marks a test that takes seconds: it runs beside the others, and not under -short.
-func slowTest(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes seconds")
-	}
-	t.Parallel()
-}

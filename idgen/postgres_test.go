@@ -15,10 +15,12 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idgen"
 	"github.com/redrally/redrally/internal/test/pgtest"
+	"github.com/redrally/redrally/internal/test/redistest"
 )
 
 func TestIDsInPostgreSQL(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	pool, ctx := pgtest.Pool(t), t.Context()
 	db := stdlib.OpenDBFromPool(pool)
 	defer db.Close()
@@ -65,7 +67,8 @@ func TestIDsInPostgreSQL(t *testing.T) {
 }
 
 func TestPostgreSQLCopiesSortsAndReturnsArrays(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	pool, ctx := pgtest.Pool(t), t.Context()
 	_, err := pool.Exec(ctx, `CREATE TABLE matches (id bigint PRIMARY KEY, request uuid UNIQUE)`)
 	require.NoError(t, err)
@@ -99,7 +102,8 @@ func postgresBlocks(pool *pgxpool.Pool) idgen.BlockSource {
 }
 
 func TestBlocksFromAPostgreSQLSequence(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	pool := pgtest.Pool(t)
 	_, err := pool.Exec(t.Context(), `CREATE SEQUENCE guild_number INCREMENT 25`)
 	require.NoError(t, err)

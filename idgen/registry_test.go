@@ -27,7 +27,8 @@ type registryModel struct {
 }
 
 func TestGrantsNeverOverlap(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client := env.Client(t)
 		for seed := range uint64(4) {

@@ -39,7 +39,8 @@ func holdInChild(ctx context.Context, args []string) error {
 }
 
 func TestAKilledHoldersLockPassesOnWithItsLease(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		child := proc.StartChild(t, "hold", env.Address())
 		fence, err := strconv.ParseInt(child.Line(t), 10, 64)
@@ -60,7 +61,8 @@ func TestAKilledHoldersLockPassesOnWithItsLease(t *testing.T) {
 }
 
 func TestAKilledWaiterDelaysOthersOnlyUntilItsPlaceLapses(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker := process(t, env)
 		held := take(t, locker, "amy")
@@ -84,7 +86,8 @@ func TestAKilledWaiterDelaysOthersOnlyUntilItsPlaceLapses(t *testing.T) {
 }
 
 func TestFencesGoOnRisingAfterAnEmptyRestart(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
 		locker := process(t, env)
 		for range 50 {
@@ -101,7 +104,8 @@ func TestFencesGoOnRisingAfterAnEmptyRestart(t *testing.T) {
 }
 
 func TestAFullServerStillRenewsReleasesAndHandsOver(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		locker := process(t, env)
 		lease := take(t, locker, "amy")

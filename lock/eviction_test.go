@@ -16,7 +16,8 @@ import (
 )
 
 func TestEvictingAnyOneKey(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	for what, tc := range map[string]struct {
 		limit   int
 		evicted *keys.Family
@@ -75,7 +76,8 @@ func TestASemaphoreWithoutItsStateShortensNoLease(t *testing.T) {
 }
 
 func TestAFullServerAdmitsNobodyNewToASemaphoreAndServesTheRest(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		semaphore := newSemaphore(t, env.Client(t), 2)
 		first, second := take(t, semaphore, "amy"), take(t, semaphore, "amy")

@@ -42,7 +42,8 @@ func forEachLimit(t *testing.T, test func(t *testing.T, env *redistest.Env, pair
 }
 
 func TestAFailoverMakesTwoHoldersThatFencesTellApart(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		pair.Lag(t)
 		first := take(t, process(t, env), "amy")
@@ -55,7 +56,8 @@ func TestAFailoverMakesTwoHoldersThatFencesTellApart(t *testing.T) {
 }
 
 func TestOnlyConfirmedGrantsAreMadeAndTheySurviveAFailover(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
 		g := newGranter(t, env.Client(t, hasty), limit, lock.Config{WaitReplicas: 1})
 		var lease *lock.Lease
@@ -77,7 +79,8 @@ func TestOnlyConfirmedGrantsAreMadeAndTheySurviveAFailover(t *testing.T) {
 }
 
 func TestAnUnconfirmedRenewalDoesNotCount(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
 		g := newGranter(t, env.Client(t, hasty), limit, lock.Config{FixedLease: true, WaitReplicas: 1})
 		lease := take(t, g, "amy")
@@ -90,7 +93,8 @@ func TestAnUnconfirmedRenewalDoesNotCount(t *testing.T) {
 }
 
 func TestALeaseRunsOutWhileNoReplicaConfirmsItsRenewals(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		lease := take(t, newLocker(t, env.Client(t, hasty), lock.Config{TTL: 2 * time.Second, WaitReplicas: 1}), "amy")
 		pair.Lag(t)
@@ -100,7 +104,8 @@ func TestALeaseRunsOutWhileNoReplicaConfirmsItsRenewals(t *testing.T) {
 }
 
 func TestAHandOverIsNotUsedUntilItIsConfirmed(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		// Under a longer lease the waiter would ask again in any case.
 		waiter := newLocker(t, env.Client(t), lock.Config{TTL: placeLife, WaitReplicas: 1})

@@ -144,7 +144,8 @@ func TestAnAcquireCancelledAfterItsGrantIsTakenBack(t *testing.T) {
 }
 
 func TestAFrozenServerIsUnavailableAndIsLeftClean(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{}, redistest.Timeout(2*time.Second))
 		proxy.Freeze()
@@ -160,7 +161,8 @@ func TestAFrozenServerIsUnavailableAndIsLeftClean(t *testing.T) {
 }
 
 func TestACutOffHolderIsToldBeforeAnotherIsGranted(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{TTL: realLease})
 		lease := take(t, locker, "amy")
@@ -177,7 +179,8 @@ func TestACutOffHolderIsToldBeforeAnotherIsGranted(t *testing.T) {
 }
 
 func TestALeaseOutlivesARenewalThatFails(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		seen := newRecorder()
 		client, refuse := env.OverloadedClient(t, seen.option())
@@ -192,7 +195,8 @@ func TestALeaseOutlivesARenewalThatFails(t *testing.T) {
 }
 
 func TestALeaseOutlivesARenewalThatHangs(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	// rueidis would send the next renewal down the same stuck connection.
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		seen := newRecorder()
@@ -209,7 +213,8 @@ func TestALeaseOutlivesARenewalThatHangs(t *testing.T) {
 }
 
 func TestAGrantThatArrivesAfterItsLeaseIsNotReported(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker, proxy := faulty(t, env, lock.Config{TTL: time.Second})
 		late := proxy.HoldReply(anAcquire)

@@ -106,7 +106,8 @@ func (tr *trial) turn(ctx context.Context, locker *lock.Locker, freeze bool) err
 }
 
 func TestHistoriesAreLinearizableUnderDroppedRepliesAndFrozenHolders(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		tr := &trial{bystander: process(t, env)}
 		var dropped atomic.Int64

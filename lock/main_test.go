@@ -159,12 +159,3 @@ func (m memory) client(tb testing.TB, options ...redistest.Option) *redrally.Cli
 	require.NoError(tb, err)
 	return client
 }
-
-// slowTest marks a test that takes seconds: it runs beside the others, and not under -short.
-func slowTest(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes seconds")
-	}
-	t.Parallel()
-}

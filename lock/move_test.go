@@ -17,7 +17,8 @@ import (
 )
 
 func TestLeasesAreKeptAndWaitersWaitWhileTheirSlotMoves(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		for key, limit := range map[string]int{"lock": 1, "semaphore": 2} {
 			g := newGranter(t, env.Client(t), limit, lock.Config{})
@@ -51,7 +52,8 @@ func TestLeasesAreKeptAndWaitersWaitWhileTheirSlotMoves(t *testing.T) {
 }
 
 func TestAnUncontendedLockWorksWhileItsSlotMoves(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		locker := process(t, env)
 		var fences []int64
@@ -65,7 +67,8 @@ func TestAnUncontendedLockWorksWhileItsSlotMoves(t *testing.T) {
 }
 
 func TestContendersNeitherFailNorOverlapWhileTheirSlotMoves(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		var (
 			inside, fence atomic.Int64

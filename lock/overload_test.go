@@ -61,7 +61,8 @@ func TestAnAcquireRefusedForOverloadLeavesNothingToCleanUp(t *testing.T) {
 }
 
 func TestADemotedPrimaryIsReportedAsReadOnly(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
 		g := newGranter(t, env.Client(t), limit, lock.Config{})
 		lease := take(t, g, "amy")

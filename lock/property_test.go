@@ -134,7 +134,8 @@ func (m *model) check() {
 }
 
 func TestRandomCallsAgreeWithAModel(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		for seed := range 6 {
 			t.Run("seed="+strconv.Itoa(seed), func(t *testing.T) {

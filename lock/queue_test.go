@@ -71,7 +71,8 @@ func plantWaiters(t *testing.T, env *redistest.Env, key string, count int, lapse
 }
 
 func TestAFullQueueRefusesAndADeadOneClears(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		locker := process(t, env)
 		env.SetTime(epoch)

@@ -36,7 +36,8 @@ func alternate(ctx context.Context, g granter, random *rand.Rand, work func(cont
 }
 
 func TestHoldersNeverExceedTheLimitAmidCancellations(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	for _, limit := range []int{1, 3} {
 		t.Run("limit="+strconv.Itoa(limit), func(t *testing.T) {
 			redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
@@ -125,7 +126,8 @@ func forEach(t *testing.T, leases []*lock.Lease, do func(i int) error) {
 }
 
 func TestTenThousandLocksAreRenewedWithoutLoss(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
 		locker := newLocker(t, env.Client(t), lock.Config{TTL: ttl})
 		leases := make([]*lock.Lease, 10_000)

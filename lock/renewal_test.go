@@ -17,6 +17,7 @@ import (
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/connect"
+	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/lock"
 )
 
@@ -71,7 +72,8 @@ func awaitTick(t *testing.T) {
 }
 
 func TestSlowRenewalsDoNotCrowdOneAnotherOut(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	const locks = 4000
 	// A lease of 1s lasts while its renewals take under 450ms each.
 	for title, test := range map[string]struct {

@@ -90,9 +90,7 @@ func TestWaitingCostsAlmostNoTraffic(t *testing.T) {
 }
 
 func TestCleanUpStaysBoundedHoweverLongRedisIsFrozen(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes seconds") // and counts goroutines, so it runs alone
-	}
+	redistest.Slow(t) // it counts goroutines, so it runs alone
 	const perSecond, batch = 1000, 100
 	synctest.Test(t, func(t *testing.T) {
 		locker, link := linked(t, redistest.NewBubble(t), redistest.Timeout(time.Second))
@@ -121,7 +119,8 @@ func TestCleanUpStaysBoundedHoweverLongRedisIsFrozen(t *testing.T) {
 }
 
 func TestEveryHeldLockIsReleasedAfterAnOutage(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		server := newMemory(t)
 		locker := newLocker(t, server.client(t), lock.Config{})

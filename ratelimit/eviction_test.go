@@ -36,7 +36,8 @@ func TestEvictingAnyOneKeyRestoresOnlyItsOwnLimit(t *testing.T) {
 }
 
 func TestAMovingSlotKeepsEveryCharge(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunMoving(t, func(t *testing.T, env *redistest.Env, move redistest.SlotMover) {
 		limits := algorithms(100, day)
 		bucket := stopped(t, env, limits[0])

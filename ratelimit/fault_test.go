@@ -73,7 +73,8 @@ func TestEachPolicyAnswersAnOutage(t *testing.T) {
 }
 
 func TestAFrozenRedisIsLeftAlone(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(300*time.Millisecond))
 		limit := ratelimit.TokenBucket(1, day, 1000)
@@ -174,7 +175,8 @@ func TestNoPolicyAdmitsWhatIsRefusedForOverload(t *testing.T) {
 }
 
 func TestADemotedPrimaryIsReportedAsReadOnly(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		pair.Switch(t)
 		for _, limit := range algorithms(10, day) {

@@ -50,7 +50,7 @@ func TestAHybridKeepsPlansAndMembersApart(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		env.SetTime(origin)
 		l := open(t, env.Client(t), blocksOf(100), ratelimit.TokenBucket(1, day, 1000))
-		admitted(t, l, "tenant", 4) // leaves 3 in stock
+		admitted(t, l, "tenant", 4) // leaves 3 cached
 		for _, member := range []string{"amy", "bob"} {
 			assert.Equal(t, 5, admitted(t, l.WithMember(member, ratelimit.FixedWindow(5, day)), "tenant", 9))
 		}
@@ -74,7 +74,8 @@ func TestHybridProcessesStayWithinTheirBound(t *testing.T) {
 }
 
 func TestAHybridKeepsItsBoundOnRandomTimelines(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	const processes, block, rate, burst = 3, 8, 50, 40
 	for seed := range uint64(3) {
 		inBubble(t, func(t *testing.T, _ *inmemory.Server, client *redrally.Client) {
@@ -181,13 +182,13 @@ func TestCallersBehindAnAbandonedRefillGoOn(t *testing.T) {
 	})
 }
 
-func TestAHybridSpendsItsStockAndThenDegrades(t *testing.T) {
+func TestAHybridSpendsItsCachedTokensAndThenDegrades(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)
 		cfg := blocksOf(10)
 		cfg.OnOutage = ratelimit.FailLocal
 		l := open(t, client, cfg, ratelimit.TokenBucket(1, day, 20))
-		admitted(t, l, "hot", 2) // leaves 1 in stock
+		admitted(t, l, "hot", 2) // leaves 1 cached
 		proxy.DropReplies(faultproxy.Any)
 		assert.False(t, take(t, l, "hot", 1).Degraded)
 		allowed := stampede(t, []*ratelimit.Limiter{l}, 50, func(l *ratelimit.Limiter, _ int) (ratelimit.Decision, error) {

@@ -211,7 +211,8 @@ func TestPeekingAndRefusalsWriteNothing(t *testing.T) {
 }
 
 func TestIdleKeysExpire(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		l := open(t, env.Client(t), strict, algorithms(5, 20*time.Millisecond)...)
 		require.True(t, take(t, l, "amy", 1).Allowed)

@@ -15,7 +15,7 @@ import (
 	"github.com/redrally/redrally/ratelimit"
 )
 
-func TestTheEmergencyLimiterKeepsTheSamePromises(t *testing.T) {
+func TestTheLocalLimiterKeepsTheSamePromises(t *testing.T) {
 	inBubble(t, func(t *testing.T, server *inmemory.Server, client *redrally.Client) {
 		guilds := open(t, client, ratelimit.Config{LocalShare: 0.1}, ratelimit.TokenBucket(100, time.Hour, 100))
 		perPlayer := ratelimit.TokenBucket(60, time.Hour, 50)
@@ -38,7 +38,7 @@ func TestTheEmergencyLimiterKeepsTheSamePromises(t *testing.T) {
 	})
 }
 
-func TestTheEmergencyLimiterIsBounded(t *testing.T) {
+func TestTheLocalLimiterIsBounded(t *testing.T) {
 	const capacity, keys = 50, 2000
 	inBubble(t, func(t *testing.T, server *inmemory.Server, client *redrally.Client) {
 		l := open(t, client, ratelimit.Config{LocalSize: capacity}, ratelimit.TokenBucket(1, year, 1))
@@ -68,7 +68,7 @@ func inOutage(t *testing.T, test func(t *testing.T, l *ratelimit.Limiter)) {
 	}
 }
 
-func TestAnEmergencyWindowGivesNothingBackEarly(t *testing.T) {
+func TestALocalWindowGivesNothingBackEarly(t *testing.T) {
 	inOutage(t, func(t *testing.T, l *ratelimit.Limiter) {
 		assert.Equal(t, 4, admitted(t, l, "amy", 4))
 		time.Sleep(20 * time.Minute)
@@ -87,7 +87,7 @@ func TestAnEmergencyWindowGivesNothingBackEarly(t *testing.T) {
 	})
 }
 
-func TestAnEmergencyWindowQueuesItsWaiters(t *testing.T) {
+func TestALocalWindowQueuesItsWaiters(t *testing.T) {
 	inOutage(t, func(t *testing.T, l *ratelimit.Limiter) {
 		admitted(t, l, "amy", 9)
 		result := make(chan error)
@@ -105,7 +105,7 @@ func TestAnEmergencyWindowQueuesItsWaiters(t *testing.T) {
 	})
 }
 
-func TestAnEmergencyWindowKeepsToItsShareOnRandomTimelines(t *testing.T) {
+func TestALocalWindowKeepsToItsShareOnRandomTimelines(t *testing.T) {
 	const share, window, grain = 10, time.Hour, time.Hour / 8
 	random := rand.New(rand.NewPCG(1, 0))
 	inOutage(t, func(t *testing.T, l *ratelimit.Limiter) {

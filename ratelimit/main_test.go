@@ -103,12 +103,3 @@ func inBubble(t *testing.T, test func(t *testing.T, server *inmemory.Server, cli
 		test(t, server, client)
 	})
 }
-
-// slowTest marks a test that takes seconds: it runs beside the others, and not under -short.
-func slowTest(t *testing.T) {
-	t.Helper()
-	if testing.Short() {
-		t.Skip("it takes seconds")
-	}
-	t.Parallel()
-}

@@ -267,7 +267,8 @@ func (tl *timeline) persist(t *testing.T) {
 }
 
 func TestEveryAlgorithmMatchesItsModel(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	const timelines, steps = 24, 40
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, proxy := env.FaultyClient(t)

@@ -86,7 +86,8 @@ func TestAScopeAndItsMembersAreChargedTogether(t *testing.T) {
 }
 
 func TestMergedCallsKeepToTheirOwnKeysAndPlans(t *testing.T) {
-	slowTest(t)
+	redistest.Slow(t)
+	t.Parallel()
 	const keys = 40
 	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
 		l := stopped(t, env, ratelimit.FixedWindow(1, day))

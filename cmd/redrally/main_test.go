@@ -91,9 +91,7 @@ func shellFor(env *redistest.Env) shell {
 
 // skipIfShort is for tests that start a Cluster, Sentinels or PostgreSQL.
 func skipIfShort(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its servers take seconds to start")
-	}
+	redistest.Slow(t) // its servers take seconds to start
 }
 
 // onEachTopology runs test on a server and on a Cluster of its own.

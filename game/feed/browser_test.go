@@ -32,9 +32,7 @@ for (const type of ["open", "message", "invite", "feed.gap"]) {
 </script>`
 
 func TestABrowserMissesNothingWhenAQuietStreamEnds(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it starts browsers")
-	}
+	redistest.Slow(t) // it starts browsers
 	t.Parallel()
 	for name, command := range map[string]func(*testing.T, string) *exec.Cmd{"firefox": firefox, "chromium": chromium} {
 		t.Run(name, func(t *testing.T) {

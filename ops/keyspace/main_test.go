@@ -37,7 +37,5 @@ func codes(t *testing.T, findings []keyspace.Finding) []string {
 
 // skipIfShort is for tests that start a Cluster or replicas.
 func skipIfShort(t *testing.T) {
-	if testing.Short() {
-		t.Skip("its servers take seconds to start")
-	}
+	redistest.Slow(t) // its servers take seconds to start
 }
