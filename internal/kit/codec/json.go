@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -43,8 +44,9 @@ func EncodeJSON(v reflect.Value) (string, error) {
 }
 
 // checkValue refuses what json.Marshal has accepted but json.Unmarshal would not restore.
-// It visits what Marshal did, so it meets no cycle. inAny says that v lies in an interface,
-// from which it comes back as JSON's own types: maps, slices, strings and float64s.
+// It trusts a type that encodes or decodes itself, and otherwise visits what Marshal did,
+// so it meets no cycle. inAny says that v lies in an interface, from which it comes back as
+// JSON's own types: maps, slices, strings and float64s.
 func checkValue(v reflect.Value, inAny bool) error {
 	kind := v.Kind()
 	switch {
@@ -60,6 +62,11 @@ func checkValue(v reflect.Value, inAny bool) error {
 
 	info := inspect(v.Type())
 	encodesItself := info.encodes || info.pointerEncodes && v.CanAddr()
+	if encodesItself || info.decodesJSON && !inAny {
+		if err := checkBesideMethods(v, info.besideMethods, inAny); err != nil {
+			return err
+		}
+	}
 	switch {
 	case info.opaque && (!encodesItself || !info.decodes && !inAny) && !v.IsZero():
 		return fmt.Errorf("JSON would drop the content of a %v, which has only unexported fields", v.Type())
@@ -67,7 +74,7 @@ func checkValue(v reflect.Value, inAny bool) error {
 		return checkTime(v)
 	case inAny && (encodesItself || v.Type() == reflect.TypeFor[json.Number]()):
 		return checkNumbersIn(v)
-	case encodesItself:
+	case encodesItself, info.decodesJSON && !inAny:
 		return nil
 	case kind == reflect.String:
 		return checkText(v.String())
@@ -102,6 +109,47 @@ func checkFields(v reflect.Value, fields []field, inAny bool) error {
 		}
 	}
 	return nil
+}
+
+// checkBesideMethods refuses a struct that loses fields to the JSON methods of a type that
+// it embeds. Reflection does not tell a promoted method from the struct's own, so this tries
+// the value and sees what comes back.
+func checkBesideMethods(v reflect.Value, fields []field, inAny bool) error {
+	if !slices.ContainsFunc(fields, func(f field) bool { return f.hasContent(v) }) || !v.CanInterface() {
+		return nil
+	}
+	data, err := marshal(v)
+	if err != nil {
+		return err
+	}
+	back := reflect.New(v.Type())
+	// A method that is promoted from a nil pointer panics.
+	if err := run.Call(func() error { return json.Unmarshal(data, back.Interface()) }); err != nil && inAny {
+		return nil // it needs no decoder there, and its encoding may be its own
+	}
+	for _, f := range fields {
+		if f.hasContent(v) && !f.hasContent(back.Elem()) {
+			return fmt.Errorf("JSON would drop the field %s, because %v embeds a type with JSON methods of its own; "+
+				"make that a named field", f.name, v.Type())
+		}
+	}
+	return nil
+}
+
+func (f field) hasContent(in reflect.Value) bool {
+	v, err := in.FieldByIndexErr(f.index)
+	if k := v.Kind(); k == reflect.Slice || k == reflect.Map {
+		return v.Len() > 0
+	}
+	return err == nil && !v.IsZero()
+}
+
+// marshal encodes v by the methods that it would have as part of the whole value.
+func marshal(v reflect.Value) ([]byte, error) {
+	if v.CanAddr() {
+		v = v.Addr()
+	}
+	return json.Marshal(v.Interface())
 }
 
 func checkEntries(v reflect.Value, inAny bool) error {
@@ -150,10 +198,7 @@ func checkTime(v reflect.Value) error {
 
 // checkNumbersIn is for a value whose numbers only its encoding shows, such as a *big.Int.
 func checkNumbersIn(v reflect.Value) error {
-	if v.CanAddr() {
-		v = v.Addr()
-	}
-	data, err := json.Marshal(v.Interface())
+	data, err := marshal(v)
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	for err == nil && decoder.InputOffset() < int64(len(data)) {

@@ -27,13 +27,14 @@ func CheckJSON(t reflect.Type) error {
 	var seen []reflect.Type
 	for ; !slices.Contains(seen, t); t = t.Elem() {
 		seen = append(seen, t)
-		if info := inspect(t); info.pointerEncodes && info.decodes {
+		info := inspect(t)
+		if info.pointerEncodes && info.decodes {
 			return nil
 		}
 		if reason := whyNotJSON(t); reason != "" {
 			return errs.Invalidf("JSON cannot carry a %v: %v %s", seen[0], t, reason)
 		}
-		if k := t.Kind(); k != reflect.Pointer && k != reflect.Slice && k != reflect.Array && k != reflect.Map {
+		if k := t.Kind(); info.decodesJSON || k != reflect.Pointer && k != reflect.Slice && k != reflect.Array && k != reflect.Map {
 			break
 		}
 	}
@@ -64,8 +65,10 @@ type typeInfo struct {
 	encodes        bool // by a method of its own
 	pointerEncodes bool // by a method of its own or of its pointer
 	decodes        bool // likewise
+	decodesJSON    bool // by UnmarshalJSON, which can restore whatever the default encoding holds
 	opaque         bool // a struct whose content is all unexported
 	fields         []field
+	besideMethods  []field // those that an embedded type's methods, if promoted, know nothing of
 }
 
 // field is a struct's own field, or one of a struct that it embeds.
@@ -89,10 +92,12 @@ func inspect(t reflect.Type) *typeInfo {
 		encodes:        implements[json.Marshaler](t) || implements[encoding.TextMarshaler](t),
 		pointerEncodes: implements[json.Marshaler](pointer) || implements[encoding.TextMarshaler](pointer),
 		decodes:        implements[json.Unmarshaler](pointer) || implements[encoding.TextUnmarshaler](pointer),
+		decodesJSON:    implements[json.Unmarshaler](pointer),
 	}
 	if t.Kind() == reflect.Struct {
 		all := listFields(t, nil, nil)
 		info.fields = visible(all)
+		info.besideMethods = slices.DeleteFunc(slices.Clone(info.fields), func(f field) bool { return !besideMethods(t, f.index) })
 		info.opaque = len(all) == 0 && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
 			return !f.IsExported() && f.Name != "_" && f.Type.Size() > 0
 		})
@@ -102,6 +107,26 @@ func inspect(t reflect.Type) *typeInfo {
 }
 
 func implements[I any](t reflect.Type) bool { return t.Implements(reflect.TypeFor[I]()) }
+
+// besideMethods reports whether the field at index in t lies beside an embedded type that
+// encodes or decodes itself.
+func besideMethods(t reflect.Type, index []int) bool {
+	for _, i := range index {
+		for f := range t.Fields() {
+			if f.Anonymous && f.Index[0] != i && (hasMethods(f.Type) || hasMethods(reflect.PointerTo(f.Type))) {
+				return true
+			}
+		}
+		if t = t.Field(i).Type; t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+	}
+	return false
+}
+
+func hasMethods(t reflect.Type) bool {
+	return implements[json.Marshaler](t) || implements[encoding.TextMarshaler](t) || implements[json.Unmarshaler](t)
+}
 
 // listFields returns the fields that JSON considers of t, which lies at index in the
 // structs that embed it, outer.
