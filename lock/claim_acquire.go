@@ -33,7 +33,7 @@ type acquirer struct {
 	late     int       // grants in a row that came too late
 }
 
-// obtain returns once the claim holds its lock. If it fails it leaves nothing behind.
+// obtain returns once the claim holds its lock. If it fails it withdraws the claim.
 func (c *claim) obtain(ctx context.Context, m mode) error {
 	a := acquirer{claim: c, mode: m}
 	fence, end, err := a.run(ctx)

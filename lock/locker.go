@@ -31,8 +31,11 @@ func New(c *redrally.Client, cfg Config) (*Locker, error) {
 //
 // A waiter rides out an outage for as long as its place in the queue lasts, and the
 // move of a Cluster slot for a minute; otherwise an outage is [redrally.ErrUnavailable].
-// If 10,000 are waiting for the key already, the error is [ErrHeld]. A call that fails
-// leaves no lock and no place behind.
+// If 10,000 are waiting for the key already, the error is [ErrHeld].
+//
+// A call that fails withdraws its request, in the background if need be. The exception is
+// a request that Redis never answered while 1,024 releases are waiting to be retried: if it
+// does reach Redis, it blocks the key for one TTL.
 func (l *Locker) Acquire(ctx context.Context, key string) (*Lease, error) {
 	return l.manager.acquire(ctx, key, wait)
 }

@@ -50,6 +50,25 @@ func TestAHolderAndAWaiterOutlastAJam(t *testing.T) {
 	})
 }
 
+func TestAnAcquireThatWasSentOnceIsNotReportedAsOverloaded(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, proxy, refuse := env.FaultyOverloadedClient(t)
+		locker, other := newLocker(t, client, lock.Config{TTL: long}), newLocker(t, env.Client(t), lock.Config{})
+		reply := proxy.HoldReply(anAcquire)
+		failure := make(chan error, 1)
+		go func() { failure <- errorOf(locker.TryAcquire(t.Context(), "amy")) }()
+		reply.Wait(t)
+		refuse.Store(true)
+		reply.CutClient(t)
+
+		err := redistest.Receive(t, failure)
+		require.ErrorIs(t, err, redrally.ErrUnavailable)
+		require.NotErrorIs(t, err, redrally.ErrOverloaded)
+		refuse.Store(false)
+		redistest.Eventually(t, "it is withdrawn", func() bool { return inspect(t, other, "amy").Holding == 0 })
+	})
+}
+
 func TestAnAcquireRefusedForOverloadLeavesNothingToCleanUp(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		client, refuse := env.OverloadedClient(t)

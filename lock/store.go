@@ -232,7 +232,8 @@ func (s *store) send(ctx context.Context, c *call) (_ wire.Value, maybeInFlight 
 		timedOut = errUnconfirmed
 	}
 	reply, err = s.h.Do(limited, c.request(&c.group.again, s.keys(c.key), c.token, c.arg))
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	// ErrOverloaded would promise that nothing was sent.
+	if errors.Is(err, errs.ErrOverloaded) || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = timedOut
 	}
 	return reply, true, err

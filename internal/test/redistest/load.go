@@ -24,6 +24,15 @@ func (e *Env) OverloadedClient(tb testing.TB, options ...Option) (client *redral
 	return client, refuse
 }
 
+// FaultyOverloadedClient is OverloadedClient behind a proxy of its own.
+func (e *Env) FaultyOverloadedClient(tb testing.TB) (client *redrally.Client, proxy *faultproxy.Proxy, refuse *atomic.Bool) {
+	tb.Helper()
+	proxy, refuse = e.newProxy(tb), new(atomic.Bool)
+	client = e.client(tb, &rewriter{proxy: proxy, refuse: refuse}, nil)
+	tb.Cleanup(func() { refuse.Store(false) })
+	return client, proxy, refuse
+}
+
 // Jam fills the lanes of a FaultyClient with requests that its proxy holds back, so that
 // only urgent requests are sent until release, or until the client's timeout. Calls that wait
 // for replicas have lanes of their own, which stay open.
