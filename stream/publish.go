@@ -69,10 +69,10 @@ func (s *Stream) publish(ctx context.Context, m Message, due timing) (id string,
 	if err := s.checkSettings(ctx); err != nil {
 		return "", err
 	}
-	r := lua.Read(s.h.Do(ctx, s.publishRequest([]outgoing{out}, due)))
+	r := lua.Read(s.h.Do(ctx, s.publishRequest(ctx, []outgoing{out}, due)))
 	added := r.Flag()
 	if err = r.Err(); err != nil {
-		err = s.explainPublish(err)
+		err = s.explainPublish(ctx, err)
 		span.Status = publishStatus(err)
 		return "", err
 	}
@@ -101,14 +101,14 @@ func (s *Stream) PublishBatch(ctx context.Context, messages []Message) (ids []st
 	}
 	requests := make([]transport.Request, len(shares))
 	for i, share := range shares {
-		requests[i] = s.publishRequest(share, immediately)
+		requests[i] = s.publishRequest(ctx, share, immediately)
 	}
 	wouldDouble := false // a repeat of the call would add something twice
 	for i, result := range s.h.DoAll(ctx, requests) {
 		r := lua.Read(result.Reply, result.Err)
 		if r.Int(); r.Err() != nil {
 			if err == nil || errors.Is(r.Err(), errs.ErrOutcomeUnknown) {
-				err = s.explainPublish(r.Err())
+				err = s.explainPublish(ctx, r.Err())
 			}
 			continue
 		}
@@ -183,7 +183,7 @@ func (s *Stream) split(ctx context.Context, messages []Message) ([][]outgoing, e
 }
 
 // publishRequest adds messages that all belong to one partition.
-func (s *Stream) publishRequest(messages []outgoing, due timing) transport.Request {
+func (s *Stream) publishRequest(ctx context.Context, messages []outgoing, due timing) transport.Request {
 	const usualArgs = 7  // for a message without Fields
 	const packedArgs = 3 // its mark, its size and its values
 	p := s.partitionOf(messages[0].Message)
@@ -202,12 +202,21 @@ func (s *Stream) publishRequest(messages []outgoing, due timing) transport.Reque
 		}
 		args[head] = strconv.Itoa(size)
 	}
-	publisher := p.publishOnce
-	if len(marks) == len(messages) {
-		publisher = p.publishRepeatable
+	by := p.publisher
+	if s.inHandler(ctx) {
+		by = p.handlersPublisher
 	}
-	return publisher.Call(len(messages), marks, args...).Replicated(s.cfg.WaitReplicas, p.meta())
+	group := by.once
+	if len(marks) == len(messages) {
+		group = by.repeatable
+	}
+	return group.Call(len(messages), marks, args...).Replicated(s.cfg.WaitReplicas, p.meta())
 }
+
+// handlerKey marks the contexts of one stream's handlers. Every handle to it has an equal one.
+type handlerKey struct{ channel string }
+
+func (s *Stream) inHandler(ctx context.Context) bool { return ctx.Value(s.handlers) != nil }
 
 func pack(values []string) string {
 	var packed codec.FieldWriter
@@ -217,12 +226,16 @@ func pack(values []string) string {
 	return packed.String()
 }
 
-func (s *Stream) explainPublish(err error) error {
+func (s *Stream) explainPublish(ctx context.Context, err error) error {
 	if code, detail := wire.Reason(err); code == "FULL" {
 		backlog, dead, _ := strings.Cut(detail, " ")
+		limit := strconv.Itoa(s.cfg.MaxBacklog)
+		if s.inHandler(ctx) {
+			limit += fmt.Sprintf(", with %d more for the stream's own handlers", s.cfg.headroom())
+		}
 		return errs.Mark(errs.ErrUnavailable, fmt.Errorf(
-			"%w: a partition holds %s messages, %s of them dead letters, and Config.MaxBacklog is %d",
-			ErrFull, backlog, dead, s.cfg.MaxBacklog))
+			"%w: a partition holds %s messages, %s of them dead letters, and Config.MaxBacklog is %s",
+			ErrFull, backlog, dead, limit))
 	}
 	return explain(err)
 }

@@ -61,7 +61,7 @@ func (w *Worker) run(ctx context.Context, batchSize int, handle func(context.Con
 	s := &session{
 		Worker: w, name: consumerName(), handle: handle, batchSize: batchSize,
 		tick:           min(w.cfg.ClaimAfter/4, longestTick),
-		detached:       run.Background(context.WithoutCancel(ctx)),
+		detached:       run.Background(context.WithValue(context.WithoutCancel(ctx), w.stream.handlers, true)),
 		log:            h.Logger().With("group", w.cfg.Group),
 		callsEnded:     run.NewSignal(),
 		leaving:        make(chan struct{}),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"hash/crc32"
+	"math"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -43,6 +44,9 @@ type Config struct {
 	// MaxBacklog is how many messages one partition may hold that are delayed, that
 	// its slowest group has not finished, or that are any group's dead letters. Past
 	// it, publishing fails with [ErrFull]. Default 10 million.
+	//
+	// A handler that publishes to its own stream with its context may go a tenth further,
+	// and at least 1,000 messages, since the backlog shrinks only if handlers finish.
 	MaxBacklog int
 
 	// Retention keeps finished messages until they are this old, for [Stream.Rewind]
@@ -67,6 +71,11 @@ func (cfg Config) withDefaults() Config {
 	cfg.DedupWindow = cmp.Or(cfg.DedupWindow, defaultDedupWindow)
 	cfg.MaxBacklog = cmp.Or(cfg.MaxBacklog, defaultMaxBacklog)
 	return cfg
+}
+
+// headroom is how far the stream's own handlers may go past MaxBacklog. Any one batch fits.
+func (cfg Config) headroom() int {
+	return min(max(cfg.MaxBacklog/10, maxBatchMessages), math.MaxInt-cfg.MaxBacklog)
 }
 
 func (cfg Config) validate() error {
@@ -95,6 +104,7 @@ type Stream struct {
 	h          *pattern.Handle
 	cfg        Config
 	channel    string
+	handlers   any // a handlerKey, boxed once so that a publish does not allocate
 	partitions []*partition
 	checked    atomic.Bool // the stored settings agree with cfg
 
@@ -112,6 +122,7 @@ func New(c *redrally.Client, cfg Config) (*Stream, error) {
 		return nil, h.Wrap(err)
 	}
 	s := &Stream{h: h, cfg: cfg, channel: h.Keys.Key(keys.StreamWake, cfg.Name)}
+	s.handlers = handlerKey{s.channel}
 	for index := range cfg.Partitions {
 		s.partitions = append(s.partitions, s.newPartition(index))
 	}
@@ -155,8 +166,13 @@ type partition struct {
 	tag   string // stands for the partition in key names
 	seen  keys.Template
 
-	// Publishing is repeatable only if every message has the caller's own ID.
-	publishOnce, publishRepeatable *transport.Group
+	publisher, handlersPublisher publisher
+}
+
+// publisher adds messages under one cap on the backlog. That is repeatable only if every
+// message has the caller's own ID.
+type publisher struct {
+	once, repeatable *transport.Group
 }
 
 func (p *partition) entries() string { return p.keys[0] }
@@ -177,10 +193,15 @@ func (s *Stream) newPartition(index int) *partition {
 	p.args = []string{strconv.Itoa(s.cfg.Partitions), s.channel, strconv.Itoa(index)}
 	p.seen = space.Template(keys.StreamSeen, name, p.tag)
 
-	args := slices.Concat(p.args, []string{strconv.Itoa(s.cfg.MaxBacklog), lua.Millis(s.cfg.DedupWindow)})
-	publisher := func(kind transport.Kind) *transport.Group {
+	p.publisher = s.newPublisher(p, s.cfg.MaxBacklog)
+	p.handlersPublisher = s.newPublisher(p, s.cfg.MaxBacklog+s.cfg.headroom())
+	return p
+}
+
+func (s *Stream) newPublisher(p *partition, maxBacklog int) publisher {
+	args := slices.Concat(p.args, []string{strconv.Itoa(maxBacklog), lua.Millis(s.cfg.DedupWindow)})
+	group := func(kind transport.Kind) *transport.Group {
 		return &transport.Group{Kind: kind, Script: publishScript, Keys: p.keys, Args: args, MaxWeight: maxMergedMessages}
 	}
-	p.publishOnce, p.publishRepeatable = publisher(transport.Once), publisher(transport.Repeatable)
-	return p
+	return publisher{once: group(transport.Once), repeatable: group(transport.Repeatable)}
 }
