@@ -78,7 +78,9 @@ func (l *Limiter) readReservation(names []string, records *lua.Reply) *reservati
 		befores, afters = append(befores, before), append(afters, after)
 	}
 	undo := func(ctx context.Context) (bool, error) {
-		reply := lua.Read(l.handle.Try(ctx, names[0], transport.Eval(transport.Once, undoScript, names, args...).Urgent()))
+		request, done := l.handle.Expedite(transport.Eval(transport.Once, undoScript, names, args...), args, 0)
+		defer done()
+		reply := lua.Read(l.handle.Try(ctx, names[0], request))
 		return reply.Flag(), reply.Err()
 	}
 	return &reservation{before: strings.Join(befores, "\n"), after: strings.Join(afters, "\n"), undo: undo}

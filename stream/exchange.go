@@ -109,7 +109,9 @@ func (pc *partitionConsumer) send(ctx context.Context, req *request) (*response,
 	if err := s.stream.checkSettings(ctx); err != nil {
 		return nil, err
 	}
-	script := transport.Eval(transport.Once, exchangeScript, pc.scope.keys, req.encode(pc.scope.args)...).Urgent().Expect(req.expect)
+	args := req.encode(pc.scope.args)
+	script, done := s.stream.h.Expedite(transport.Eval(transport.Once, exchangeScript, pc.scope.keys, args...), args, req.expect)
+	defer done()
 	if !req.direct {
 		return pc.decodeResponse(lua.Read(s.stream.h.Do(ctx, script)).List())
 	}

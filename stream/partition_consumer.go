@@ -12,6 +12,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
+	"github.com/redrally/redrally/internal/kit/pattern"
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
@@ -21,7 +22,7 @@ const (
 	maxFetchBytes = 4 << 20
 	// minFetchBytes is expected of any fetch. The next message may always be a large one,
 	// and must not come by the connection that renews leases.
-	minFetchBytes = 8 << 10
+	minFetchBytes = pattern.LargeBytes
 	// entryOverhead is about what a reply spends on an entry beside its message.
 	entryOverhead = 96
 	// unknownEntryBytes is assumed of an entry until one has been fetched.

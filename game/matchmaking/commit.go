@@ -94,8 +94,10 @@ func (m *Matcher) commit(ctx, leased context.Context, c *claim, teams lineup) (_
 	}
 	description := c.describe(teams, assignment)
 	args := append([]string{c.token, id, m.pool.matchTTL, description, m.pool.outcome.Key("")}, slices.Concat(teams...)...)
+	request, done := m.pool.h.Expedite(transport.Eval(transport.Repeatable, commitScript, m.keys, args...), args, 0)
+	defer done()
 	// Once it is sent, its outcome is worth waiting for: OnMatch depends on it.
-	r := m.pool.do(context.WithoutCancel(ctx), transport.Eval(transport.Repeatable, commitScript, m.keys, args...).Urgent())
+	r := m.pool.do(context.WithoutCancel(ctx), request)
 	made := r.Flag()
 	if err := r.Err(); err != nil {
 		return Match{}, err

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redrally/redrally"
@@ -23,7 +24,8 @@ type Handle struct {
 	Keys keys.Space
 	Hub  *pubsub.Hub
 
-	engine *core.Engine
+	engine      *core.Engine
+	urgentBytes atomic.Int64 // see Expedite
 }
 
 // Open checks the client and the Config.Name that every pattern has.
