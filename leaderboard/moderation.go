@@ -11,9 +11,12 @@ import (
 
 var moderateScript = script("moderate")
 
-// Remove erases a player's entry, also from a sealed board. It is no error if there
-// is none. The player can return with a new result, and returns with a rebuild unless
-// the source has been changed too. During a rebuild the error is [ErrRebuilding].
+// Remove erases a player's entry, also from a sealed board. The player can return with
+// a new result, and returns with a rebuild unless the source has been changed too.
+//
+// It is no error if there is no entry, so that the call can be repeated. To catch a
+// misspelt player, call [Board.Get] first. During a rebuild the error is [ErrRebuilding],
+// and for a season that has been removed [ErrNoBoard].
 func (b *Board) Remove(ctx context.Context, player string) error {
 	return b.moderate(ctx, "remove", player)
 }
@@ -27,8 +30,11 @@ func (b *Board) Ban(ctx context.Context, player string) error {
 }
 
 // Unban lifts a ban. The player gets back the standing from before it or, if the
-// board has been rebuilt since, what the source had for them. During a rebuild the
-// error is [ErrRebuilding].
+// board has been rebuilt since, what the source had for them.
+//
+// It is no error if there is no ban, so that the call can be repeated. To catch a misspelt
+// player, call [Board.Get] afterwards: it finds one who has a standing. During a rebuild the
+// error is [ErrRebuilding], and for a season that has been removed [ErrNoBoard].
 func (b *Board) Unban(ctx context.Context, player string) error {
 	return b.moderate(ctx, "unban", player)
 }

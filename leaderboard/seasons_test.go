@@ -200,11 +200,12 @@ func TestARemovedSeasonSaysSoAndIsNeverHandedOverAgain(t *testing.T) {
 		for _, days := range []time.Duration{-5, 0, 1} {
 			b := seasonAt(t, s, noon.Add(days*day)).Board
 			assert.Equal(t, leaderboard.Status{Sealed: true, Removed: true}, status(t, b))
-			for _, err := range []error{b.Ban(ctx, "amy"), b.Seal(ctx), b.Create(ctx), b.Rebuild(ctx, sourceOf())} {
+			for _, err := range []error{
+				b.Ban(ctx, "amy"), b.Unban(ctx, "amy"), b.Remove(ctx, "amy"), b.Seal(ctx), b.Create(ctx), b.Rebuild(ctx, sourceOf()),
+			} {
 				require.ErrorIs(t, err, leaderboard.ErrNoBoard)
 				require.ErrorContains(t, err, "Retention")
 			}
-			require.NoError(t, b.Remove(ctx, "amy"))
 			require.NoError(t, b.Delete(ctx))
 		}
 		assert.Empty(t, handOver(t, s))

@@ -4,7 +4,7 @@
 -- Reply       nil
 --include removed.lua
 
-local board, failure = open_to_create()
+local board, failure = open_unless_removed()
 if not board then
   return failure
 end

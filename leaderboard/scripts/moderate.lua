@@ -8,7 +8,7 @@
 --include removed.lua
 
 local action, player = ARGV[OWN], ARGV[OWN + 1]
-local board, failure = (action == 'ban' and open_to_create or open)()
+local board, failure = (action == 'correct' and open or open_unless_removed)()
 if not board then
   return failure
 end

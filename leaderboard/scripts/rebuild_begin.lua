@@ -6,7 +6,7 @@
 --include removed.lua
 
 local token, lease_ms, has_totals = ARGV[OWN], ARGV[OWN + 1], ARGV[OWN + 2] == '1'
-local board, failure = open_to_create(true)
+local board, failure = open_unless_removed(true)
 if not board then
   return failure
 end

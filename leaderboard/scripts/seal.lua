@@ -4,7 +4,7 @@
 -- Reply       nil
 --include removed.lua
 
-local board, failure = open_to_create(true)
+local board, failure = open_unless_removed(true)
 if not board then
   return failure
 end
