@@ -195,6 +195,7 @@ func TestARebuildRenewsItsLeaseWhileTheSourceIsSlow(t *testing.T) {
 			defer env.Jam(t, client, proxy)() // the process is overloaded, too
 			first := env.Admin.PExpireTime(ctx, lease).Val()
 			redistest.Eventually(t, "the lease is renewed", func() bool { return env.Admin.PExpireTime(ctx, lease).Val() > first })
+			assert.LessOrEqual(t, env.Admin.PTTL(ctx, lease).Val(), 15*time.Second, "or a kill would block the next one for longer")
 			return nil
 		})))
 	})

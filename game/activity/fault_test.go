@@ -62,6 +62,20 @@ func TestABadVisitDoesNotFailThoseMergedWithIt(t *testing.T) {
 	})
 }
 
+func TestACalendarInAnotherFormatIsUnreadable(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		env.SetTime(march(1))
+		log := open(t, env.Client(t), time.UTC, 0)
+		record(t, log, march(1), "amy", "bob")
+		require.NoError(t, env.Admin.SetRange(t.Context(), env.Keys.Key(keys.ActivityPlayer, "logins", "bob"), 0, "broken").Err())
+		_, err := log.Streak(t.Context(), "bob", march(1))
+		require.ErrorIs(t, err, redrally.ErrUnreadable)
+		require.ErrorIs(t, err, redrally.ErrInvalid)
+		require.ErrorContains(t, err, `"bob"`)
+		assert.Equal(t, 1, streak(t, log, "amy", march(1)).Current)
+	})
+}
+
 func TestACopyThatArrivesAfterMidnightCountsForItsOwnDay(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
 		env.SetTime(march(2))
