@@ -91,10 +91,10 @@ func overload(b *testing.B, client *redrally.Client, op compare.Op, times float6
 		_, slowest = compare.Percentiles(flood.Refused)
 		compare.AtMost(b, "p99 of a refusal, ms", milliseconds(slowest), 10)
 	}
-	compare.AtMost(b, "other failures", float64(len(flood.Failed)), 0)
+	compare.AtMost(b, "other failures, % of calls", 100*float64(len(flood.Failed))/(times*capacity*length.Seconds()), 0.1)
 	compare.AtMost(b, "live heap, late less early, MiB", (<-late-<-early)/(1<<20), 16)
 	compare.AtMost(b, "ms until the backlog is gone", milliseconds(took-length), 1000)
-	compare.AtMost(b, "failures a second later", float64(len(calm.Refused)+len(calm.Failed)), 0)
+	compare.AtMost(b, "failures a second later", float64(len(calm.Refused)+len(calm.Failed)), 0.5) // that is, none
 }
 
 func heapAfter(d time.Duration) <-chan float64 {

@@ -117,6 +117,23 @@ func TestAnOutageIsAnErrorAndALossCanBeReplayed(t *testing.T) {
 	})
 }
 
+func TestAnOverloadIsAnErrorAndNeverACountOfZero(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		env.SetTime(march(1))
+		client, refuse := env.OverloadedClient(t)
+		log := open(t, client, time.UTC, 0)
+		record(t, log, march(1), "amy")
+
+		refuse.Store(true)
+		require.ErrorIs(t, log.Record(t.Context(), activity.Visit{Player: "bob", At: march(1)}), redrally.ErrOverloaded)
+		_, err := log.Day(t.Context(), march(1))
+		require.ErrorIs(t, err, redrally.ErrOverloaded)
+
+		refuse.Store(false)
+		assert.Equal(t, 1, counted(t)(log.Day(t.Context(), march(1))))
+	})
+}
+
 func TestAFullServerRecordsNothingButStillCounts(t *testing.T) {
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, _ *redisproc.Server) {
 		env.SetTime(march(1))
