@@ -50,7 +50,7 @@ func play(ctx context.Context, client *redrally.Client, db ledger) {
 	})()
 
 	cursor := must(inbox.Head(ctx, "amy"))
-	match := record(ctx, client, db)
+	match := commit(ctx, client, db)
 	relay.Wake()
 	for event, err := range inbox.Follow(ctx, "amy", cursor) {
 		check(err)
@@ -67,10 +67,11 @@ func play(ctx context.Context, client *redrally.Client, db ledger) {
 		expect("ranked players after", must(cache.Get(ctx, "count", board.Count)), 2)
 	}
 	expect("cache hits", cache.Stats().Hits, 1)
+	shop(ctx, client)
 }
 
-// record gives the duel an ID and commits it, under both players' locks.
-func record(ctx context.Context, client *redrally.Client, db ledger) leaderboard.Match {
+// commit gives the duel an ID and commits it, under both players' locks.
+func commit(ctx context.Context, client *redrally.Client, db ledger) leaderboard.Match {
 	// A name's first lease waits for one Reserve.
 	ids := must(idgen.LeaseSnowflake(ctx, client, idgen.Config{Name: "match", Reserve: time.Second}))
 	first, second := must(ids.Next()), must(ids.Next())
