@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/internal/test/redistest"
@@ -138,5 +140,42 @@ func TestAFailoverUndoesWholeWritesThatNoReplicaConfirmed(t *testing.T) {
 		s := open(t, env.Client(t), standard)
 		assert.Equal(t, ids, find(t, s, equal("level")))
 		assertSound(t, s, 2)
+	})
+}
+
+func TestALateCopyOfAnUpdateThatLostARaceChangesNothing(t *testing.T) {
+	t.Parallel()
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, proxy := env.FaultyClient(t)
+		ctx, slow, s := t.Context(), open(t, client, standard), open(t, env.Client(t), standard)
+		require.NoError(t, s.Backfill(ctx))
+		held, result, exists := proxy.HoldRequest(faultproxy.Script("update.lua")), make(chan error, 1), errors.New("it exists")
+		go func() {
+			result <- only(slow.Update(ctx, "amy", func(p *profile) error {
+				if p.Coins > 0 {
+					return exists
+				}
+				return earn(p)
+			}))
+		}()
+		held.Wait(t)
+		require.NoError(t, only(s.Update(ctx, "amy", earn)))
+		held.CutClient(t)
+		require.ErrorIs(t, redistest.Receive(t, result), exists)
+
+		env.Evict(t, keys.RecordHash) // as expiry does, so the record is again as the copy read it
+		held.Release(t)
+		require.ErrorIs(t, only(s.Get(ctx, "amy")), record.ErrNotFound)
+	})
+}
+
+func TestRemoveFreesTheValuesOfALostRecord(t *testing.T) {
+	t.Parallel()
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		s := open(t, env.Client(t), standard)
+		ids := fill(t, s, 1)
+		env.Evict(t, keys.RecordHash)
+		require.NoError(t, s.Remove(t.Context(), ids[0]))
+		assertNothingIndexed(t, env)
 	})
 }

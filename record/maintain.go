@@ -19,13 +19,14 @@ import (
 //
 // If two records share a value of a unique index the error matches [ErrTaken], and if one has
 // a value that an index cannot hold, [redrally.ErrInvalid]. That index stays unready.
-// [Store.Check] lists such records; change them, and call Backfill again.
+// [Store.Check] lists such records; change them, and call Backfill again. Meanwhile they
+// can still be written, and programs that lack the index get no error from their Backfill.
 func (s *Store[T]) Backfill(ctx context.Context) (err error) {
 	ctx, span := s.handle.Begin(ctx, "backfill")
 	defer span.Finish(&err)
-	return s.runJobs(ctx, func(shard *shard) error {
+	return cmp.Or(s.runJobs(ctx, func(shard *shard) error {
 		return outcome(shard.do(ctx, shard.eval(transport.Repeatable, backfillScript, nil)))
-	})
+	}))
 }
 
 // Repair makes the indexes anew from the records. It is the way out of
@@ -37,7 +38,7 @@ func (s *Store[T]) Backfill(ctx context.Context) (err error) {
 func (s *Store[T]) Repair(ctx context.Context) (err error) {
 	ctx, span := s.handle.Begin(ctx, "repair")
 	defer span.Finish(&err)
-	return s.runJobs(ctx, func(shard *shard) error {
+	return cmp.Or(s.runJobs(ctx, func(shard *shard) error {
 		reply, err := shard.do(ctx, shard.eval(transport.Repeatable, repairScript, nil))
 		if err == nil && status(reply.Text) == statusUnlisted {
 			s.handle.Logger().Warn("redrally: Redis has lost both lists of a shard's records; write them again to index them",
@@ -45,7 +46,7 @@ func (s *Store[T]) Repair(ctx context.Context) (err error) {
 			return nil
 		}
 		return outcome(reply, err)
-	})
+	}))
 }
 
 // DropIndex removes an index and its entries, and does nothing if there is no such index.
@@ -60,30 +61,30 @@ func (s *Store[T]) DropIndex(ctx context.Context, name string) (err error) {
 	if s.index(name) != nil {
 		return errs.Invalidf("the index %q is still in Config.Indexes", name)
 	}
-	return s.runJobs(ctx, func(shard *shard) error {
+	_, err = s.runJobs(ctx, func(shard *shard) error {
 		// Once, because a second copy could drop a later index of the same name.
 		return outcome(shard.do(ctx, shard.eval(transport.Once, dropScript, nil, escape(name))))
 	})
+	return err
 }
 
-// runJobs starts and finishes a job on each shard in turn. A record that an index refuses
-// does not keep the other shards from theirs.
-func (s *Store[T]) runJobs(ctx context.Context, start func(*shard) error) error {
-	var refusal error
+// runJobs starts and finishes a job on each shard in turn. refusal says why one of the
+// Store's indexes is still unready, which does not keep the other shards from their jobs.
+func (s *Store[T]) runJobs(ctx context.Context, start func(*shard) error) (refusal, _ error) {
 	for _, shard := range s.shards {
 		if err := start(shard); err != nil {
-			return err
+			return nil, err
 		}
 		end, err := shard.finishJob(ctx)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if err = end.err(); errors.Is(err, errs.ErrUnavailable) {
-			return err
+			return nil, err
 		}
 		refusal = cmp.Or(refusal, err)
 	}
-	return refusal
+	return refusal, nil
 }
 
 // finishJob takes steps until the shard has no job.

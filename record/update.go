@@ -38,12 +38,13 @@ func (s *Store[T]) Update(ctx context.Context, id string, change func(*T) error)
 		return Record[T]{}, err
 	}
 	shard := shardOf(s.shards, id)
-	written := []string{shard.records.Key(id), shard.receipts.Key(id, "", keys.NewToken())}
 	for conflicts := 1; conflicts <= maxConflicts; conflicts++ {
 		d, err := s.draft(ctx, id, change)
 		if err != nil {
 			return Record[T]{}, err
 		}
+		// Each try has its own receipt, so that a late copy of one that lost the race loses it too.
+		written := []string{shard.records.Key(id), shard.receipts.Key(id, "", keys.NewToken())}
 		args := append([]string{escape(id), d.basis, lua.Int(len(d.changed))}, d.changed...)
 		answer, err := shard.writeOnce(ctx, shard.updates, s.weight(reflect.ValueOf(&d.result.Value).Elem()), written, args...)
 		switch {

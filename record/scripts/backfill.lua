@@ -1,4 +1,4 @@
--- Starts a job again if the last one left an index unready.
+-- Starts a job again if the last one left one of the caller's indexes unready.
 --
 -- KEYS   the shard's
 -- ARGV   the shard's
@@ -6,7 +6,7 @@
 --include job.lua
 
 local blocked = obstacle()
-if not blocked and redis.call('HEXISTS', STATE, 'phase') == 0 and next(unready_indexes()) then
+if not blocked and redis.call('HEXISTS', STATE, 'phase') == 0 and wanted_unready() then
   enter_records()
 end
 return blocked or 'ok'

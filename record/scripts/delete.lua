@@ -18,6 +18,7 @@ local version, deleted = unpack(redis.call('HMGET', key, '_version', '_deleted')
 local highest = version or deleted
 if offered == '' then
   if not version then
+    forget(id) -- its hash may have been lost
     return 'ok'
   end
   offered = next_version(version) or version

@@ -116,6 +116,11 @@ local function entries_of(key, id, values, refuse)
   return entries
 end
 
+-- Keeps an index that cannot hold some record from becoming ready (see job.lua).
+local function keep_unready(name, refusal)
+  redis.call('HSET', STATE, 'unready:' .. name, refusal)
+end
+
 local function id_of(entry)
   return string.match(entry, ' ([^ ]+)$')
 end

@@ -27,6 +27,16 @@ local function unready_indexes()
   return found
 end
 
+-- The state of the first of the caller's indexes that is unready. Another program's are its own affair.
+local function wanted_unready()
+  for name in string.gmatch(wanted_settings, '\nindex:([^ ]+)') do
+    local state = redis.call('HGET', STATE, 'unready:' .. name)
+    if state then
+      return state
+    end
+  end
+end
+
 local function enter_records()
   for field in pairs(unready_indexes()) do
     redis.call('HSET', STATE, field, 'filling')

@@ -4,8 +4,8 @@
 --
 -- KEYS   the shard's; the records that the last reply named
 -- ARGV   the shard's, the position in the last reply or ''; the IDs of those records
--- Reply  {position, {ID, ...}} while the job goes on; then 'ok', or the refusal that keeps an
---        index unready; or an obstacle
+-- Reply  {position, {ID, ...}} while the job goes on; then 'ok', or the refusal that keeps one
+--        of the caller's indexes unready; or an obstacle
 --include job.lua
 --include unique.lua
 
@@ -43,10 +43,6 @@ local function list_ids(cursor)
 end
 
 -- The job carries on past a record that an index cannot hold, so that a repair always ends.
-local function keep_unready(name, refusal)
-  redis.call('HSET', STATE, 'unready:' .. name, refusal)
-end
-
 local function reindex(key, id)
   if redis.call('HEXISTS', key, '_version') == 0 then
     return forget(id)
@@ -107,8 +103,7 @@ end
 
 phase, cursor, position = progress()
 if not phase then
-  local _, refusal = next(unready_indexes())
-  return refusal or 'ok'
+  return wanted_unready() or 'ok'
 end
 local ids = {}
 if phase == 'records' then

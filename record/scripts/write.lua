@@ -9,10 +9,32 @@
 -- ARGV[2] is the lifetime of what the script writes, in milliseconds, or 0.
 local ttl = ARGV[2]
 
-local refusal
+-- What the indexes have against the write in hand: {index's name, reply} for each, or nil.
+local objections
 
-local function refuse(_, reply)
-  refusal = refusal or reply
+local function object(name, reply)
+  objections = objections or {}
+  objections[#objections + 1] = {name, reply}
+end
+
+local function changes(key, index, values)
+  for _, field in ipairs(index) do
+    if (values[field.name] or field.zero) ~= (redis.call('HGET', key, field.name) or field.zero) then
+      return true
+    end
+  end
+  return false
+end
+
+-- Returns the objection that refuses the write, if any. A record may have had its values
+-- before an index was declared. Until that is ready, it objects only to new values.
+local function refusal(key, values, is_listed)
+  for _, objection in ipairs(objections) do
+    local name, reply = unpack(objection)
+    if not is_listed or redis.call('HEXISTS', STATE, 'unready:' .. name) == 0 or changes(key, index_named[name], values) then
+      return reply
+    end
+  end
 end
 
 local function set_expiry(key, id, had_ttl)
@@ -32,16 +54,17 @@ local function save(key, id, version, deleted, fields, first, last)
   for i = first, last, 2 do
     values[fields[i]] = fields[i + 1]
   end
-  refusal = nil
-  local entries = entries_of(key, id, values, refuse)
+  objections = nil
+  local entries = entries_of(key, id, values, object)
   local listed, listing = redis.call('HGET', LEDGER, id), table.concat(entries, '\n')
   local added, removed, expired
   if listing ~= listed then
     added, removed = difference(listed, entries)
-    expired = any_unique and check_unique(id, added, refuse)
+    expired = any_unique and check_unique(id, added, object)
   end
-  if refusal then
-    return refusal
+  local refused = objections and refusal(key, values, version and listed)
+  if refused then
+    return refused
   end
 
   -- A full Redis refuses only a script's first write, and only one that can grow.
@@ -54,6 +77,9 @@ local function save(key, id, version, deleted, fields, first, last)
   end
   if added then
     apply(id, listing, added, removed)
+  end
+  for i = 1, objections and #objections or 0 do
+    keep_unready(unpack(objections[i]))
   end
   for i = 1, expired and #expired or 0 do
     forget(expired[i])
@@ -71,9 +97,7 @@ local function once(receipt, lifetime, request, answer)
     return first_request == request and reply or 'reused'
   end
   reply = answer()
-  if reply ~= 'conflict' then
-    redis.call('SET', receipt, request .. '\n' .. reply, 'PX', lifetime)
-  end
+  redis.call('SET', receipt, request .. '\n' .. reply, 'PX', lifetime)
   return reply
 end
 
