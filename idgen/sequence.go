@@ -228,7 +228,8 @@ func (s *Sequence) callSource(ctx context.Context, f *fetch) {
 // timedOut takes its cause as text, since waiters must not take it for the end of their
 // own contexts.
 func (s *Sequence) timedOut(cause string) error {
-	return errs.Mark(errs.ErrUnavailable, fmt.Errorf("no block within SequenceConfig.FetchTimeout, %v: %s", s.cfg.FetchTimeout, cause))
+	err := fmt.Errorf("no block within SequenceConfig.FetchTimeout, %v: %s", s.cfg.FetchTimeout, cause)
+	return errs.Mark(errs.ErrUnavailable, err)
 }
 
 // check refuses a block that is malformed, or that could repeat a number.
