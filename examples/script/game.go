@@ -73,6 +73,9 @@ func (g *game) Buy(ctx context.Context, id, offer, player string, quantity int) 
 	if err := checkPositive(quantity); err != nil {
 		return 0, err
 	}
+	if id == "" {
+		return 0, fmt.Errorf("%w: a purchase needs an ID", redrally.ErrInvalid)
+	}
 	// All players share the offer's scope, and two of them may choose the same ID.
 	return number(g.buy.Do(ctx, script.Call{Scope: offer, ID: pair(player, id), Args: []string{player, strconv.Itoa(quantity)}}))
 }

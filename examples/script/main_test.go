@@ -113,6 +113,8 @@ func TestTheShopSellsNoMoreThanItHas(t *testing.T) {
 	assert.Equal(t, []string{"3"}, f.race(t, 1, func(g *game, _ int) (int64, error) { return g.Restock(ctx, "a", "sword", 3) }))
 	answers := f.race(t, 5, func(g *game, i int) (int64, error) { return g.Buy(ctx, "same", "sword", fmt.Sprint("p", i), 1) })
 	assert.ElementsMatch(t, []string{"2", "1", "0", "sold_out", "sold_out"}, answers)
+	_, err := f.servers[0].Buy(ctx, "", "sword", "amy", 1)
+	assert.ErrorIs(t, err, redrally.ErrInvalid, "all of amy's purchases without an ID would pass for one")
 }
 
 func TestNoPlayerBuysPastTheCap(t *testing.T) {
