@@ -14,8 +14,8 @@
 //
 // A call with an ID runs once within [Config.DedupWindow]. Its answer, be it a reply, a refusal
 // or a failure, is stored as a receipt in the same atomic step, and every repeat gets it. A
-// call without an ID runs at most once. Nothing that a script returns or raises makes the
-// library run it again.
+// call without an ID runs at most once, unless Redis refuses its first write, so that it has
+// changed nothing. Nothing that a script returns or raises makes the library run it again.
 //
 // Redis does not roll back: what a script has written stays if it then fails or refuses. So
 // check first and write last.

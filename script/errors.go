@@ -23,7 +23,8 @@ func (r *Refusal) Error() string { return fmt.Sprintf("refused with %q", r.Code)
 // If the source does not compile, nothing has run, and the error also matches
 // [redrally.ErrInvalid].
 type Error struct {
-	// Line counts from 1 in [Config.Source]. It is 0 if the fault lies in what the script returned.
+	// Line counts from 1 in [Config.Source]. It is 0 if the fault lies in what the script returned,
+	// which includes a bad argument in "return int(x)" or "return refuse(x)".
 	Line int
 	// Message is Lua's, Redis's or the script's own, cut to 1 KiB.
 	Message string

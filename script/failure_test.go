@@ -55,6 +55,8 @@ func TestAFailureNamesItsLineAndIsRemembered(t *testing.T) {
 			{"\r\rerror('returns')", 4, "^returns$"},
 			{"x = 1", 2, "global|readonly"},
 			{"\nlocal text = int(nil)", 3, "^nil is not a number"},
+			{"local text = int('9007199254740993')", 2, "^9007199254740993 could lose digits"},
+			{"local text = int('-175928847299117063')", 2, "^-175928847299117063 could lose digits"},
 			{"refuse('')", 2, "^refuse takes a string"},
 			{"refuse({})", 2, "^refuse takes a string"},
 			{"error({code = 1})", 2, "^the error is a table$"},
@@ -65,6 +67,7 @@ func TestAFailureNamesItsLineAndIsRemembered(t *testing.T) {
 			{"return 0 / 0", 0, "not a number that fits"},
 			{"return 2 ^ 63", 0, "not a number that fits"},
 			{"return {left = 1}", 0, "not a list"},
+			{"return {nil, 2, left = 1}", 0, "not a list"},
 			{"return {refuse}", 0, "has a function"},
 			{"local list = {} list[1] = list return list", 0, "nested more than 32"},
 		} {

@@ -45,7 +45,7 @@ func readReceipt(receipt, fingerprint string) (Reply, error) {
 	case !same:
 		return Reply{}, errs.Mark(errs.ErrInvalid, ErrIDReused)
 	case answer == "":
-		return Reply{}, &Error{Message: "Redis ended the script before it had answered"}
+		return Reply{}, &Error{Message: "the script called SELECT, or Redis ended it before it had answered"}
 	}
 	switch letter, number, rest := cutHead(answer); letter {
 	case 'r':

@@ -10,7 +10,7 @@ import (
 // Reply is what a script returned: nil, a whole number, a string or a list of these.
 //
 // Lua's values are converted as Redis converts them. A number loses its fraction, true is 1,
-// false is nil, a status such as OK is a string, and a list ends at its first nil.
+// false and cjson.null are nil, a status such as OK is a string, and a list ends at its first nil.
 //
 // Asking for another type than a Reply has is an error that matches [redrally.ErrUnreadable].
 type Reply struct{ value wire.Value }

@@ -52,6 +52,9 @@ func TestARepeatGetsTheSameReplyByteForByte(t *testing.T) {
 			"'e1:BUSY '":                         `"e1:BUSY "`,
 			"{}":                                 "[]",
 			"{1, false, {'a', {}}, 'b', nil, 3}": `[1 nil ["a" []] "b"]`,
+			"{nil, 2}":                           "[]",
+			"cjson.decode('[1, null]')[2]":       "nil",
+			"int('-9007199254740991')":           `"-9007199254740991"`,
 			"redis.call('SET', KEYS[1], 1)":      `"OK"`,
 			"redis.call('MGET', KEYS[1])":        "[nil]",
 		} {

@@ -41,6 +41,15 @@ local function join(parts)
   return #pieces > 1 and join(pieces) or pieces[1] or ''
 end
 
+local function has_names(value)
+  for key in pairs(value) do
+    if type(key) ~= 'number' then
+      return true
+    end
+  end
+  return false
+end
+
 local encode
 
 local function encode_table(value, room, limit, depth)
@@ -48,7 +57,7 @@ local function encode_table(value, room, limit, depth)
     error(value, 0)
   elseif type(value.ok) == 'string' then
     return encode(value.ok, room, limit, depth)
-  elseif value[1] == nil and next(value) ~= nil then
+  elseif value[1] == nil and has_names(value) then
     error('the reply has a table that is not a list', 0)
   elseif depth == MAX_DEPTH then
     error('the reply has lists nested more than ' .. MAX_DEPTH .. ' deep', 0)
@@ -70,7 +79,7 @@ function encode(value, room, limit, depth)
     text = 's' .. #value .. ':' .. value
   elseif kind == 'table' then
     text = encode_table(value, room, limit, depth)
-  elseif not value then
+  elseif not value or value == cjson.null then
     text = 'n0:'
   elseif value == true then
     text = 'i1:'
