@@ -75,7 +75,7 @@ func newLocalTier[V any](r *remote, cfg *Config) *localTier[V] {
 	})
 	t.setTagsLive(false)
 	t.subscribeToTags = sync.OnceFunc(func() {
-		r.handle.Hub.Listen(r.handle.Keys.Key(keys.CacheTagInvalidations), pubsub.Listener{
+		r.handle.Hub.Listen(tagChannel(r.handle), pubsub.Listener{
 			Message: func(tag string) { t.tagLog.note(t.tagKeys.Key(tag)) }, Live: t.setTagsLive,
 		})
 	})

@@ -68,11 +68,16 @@ func invalidateTags(ctx context.Context, handle *pattern.Handle, tags []string, 
 	defer noteTags(handle, tags)
 	removals := &transport.Group{
 		Kind: transport.Repeatable, Script: tagInvalidateScript, MaxWeight: maxWeight,
-		Args: []string{handle.Keys.Key(keys.CacheTagInvalidations)},
+		Args: []string{tagChannel(handle)},
 	}
 	return removeAll(ctx, handle, tags, replicas, func(tag string) request {
 		return call(removals, 1, handle.Keys.Key(keys.CacheTag, tag), tag)
 	})
+}
+
+// tagChannel returns where invalidated tags are published.
+func tagChannel(handle *pattern.Handle) string {
+	return handle.Keys.Key(keys.CacheTagInvalidations, "tags")
 }
 
 func checkTags(tags []string) error {

@@ -2,11 +2,13 @@ package cacheaside_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
+	"github.com/redrally/redrally/cacheaside"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redisproc"
@@ -56,6 +58,24 @@ func TestTheOwnClientNeedsNoMessage(t *testing.T) {
 		invalidateTags(t, client.WithPrefix("eu"), "guild")
 		assert.Equal(t, []int{2, 1}, []int{get(t, c, "amy", 2), get(t, sibling, "amy", 2)})
 	})
+}
+
+func TestACacheNamedTagsDoesNotTakeATagForAKey(t *testing.T) {
+	t.Parallel()
+	env := redistest.NewEnv(t, redistest.All[0])
+	c, err := cacheaside.New[int](env.Client(t), config{Name: "tags", TTL: time.Hour, LocalSize: 100})
+	require.NoError(t, err)
+	guild := c.WithTags("guild")
+	get(t, c, "starts the subscription", 0)
+	redistest.Eventually(t, "the tier is listening", func() bool { return c.LocalTierIsLive() && c.LocalTierHearsTags() })
+	keepLocally(t, c, "guild", 1)
+	keepLocally(t, guild, "amy", 1)
+
+	invalidateTags(t, env.Client(t), "guild")
+	redistest.Eventually(t, "the invalidation arrives", func() bool { return get(t, guild, "amy", 2) == 2 })
+	before := c.Stats().LocalHits
+	assert.Equal(t, 1, get(t, c, "guild", 2))
+	assert.Equal(t, before+1, c.Stats().LocalHits)
 }
 
 func TestALocalCopyKeepsItsTagsWhicheverViewReadsIt(t *testing.T) {

@@ -32,8 +32,8 @@ var (
 		Recovery: "the values that carry the tag are loaded again",
 	})
 	CacheTagInvalidations = declare(Family{
-		Pattern: "cacheaside", Layout: "{tags}:invalidated", Type: Channel, Role: Cache,
-		Holds:    "each tag that is invalidated",
+		Pattern: "cacheaside", Layout: "{<what>}:invalidated", Type: Channel, Role: Cache,
+		Holds:    "each tag that is invalidated, for all caches; `<what>` is always `tags`",
 		Bound:    "nothing is stored",
 		Recovery: "local tiers forget and bypass their tagged values until it is back",
 	})
