@@ -64,6 +64,8 @@ func TestAFailureNamesItsLineAndIsRemembered(t *testing.T) {
 			{"error(string.rep('x', 5000), 0)", 2, "^x{1000}x{24}$"},
 			{"error(setmetatable({}, {__index = function() error('again') end}))", 2, "^the error is a table$"},
 			{"return redis.pcall('LPOP', KEYS[1])", 0, "^WRONGTYPE"},
+			{"return int(nil)", 0, "^nil is not a number"},
+			{"return refuse(1)", 0, "^refuse takes a string"},
 			{"return 0 / 0", 0, "not a number that fits"},
 			{"return 2 ^ 63", 0, "not a number that fits"},
 			{"return {left = 1}", 0, "not a list"},

@@ -18,12 +18,12 @@ import (
 const together = 100
 
 // doTogether makes that many calls over a slow link, so that they wait together and share runs.
-func doTogether(t *testing.T, env *redistest.Env, cfg script.Config, call func(i int) script.Call) (numbers []int64, failures []error) {
+func doTogether(t *testing.T, env *redistest.Env, cfg script.Config, call func(i int) script.Call) ([]int64, []error) {
 	t.Helper()
 	client, proxy := env.FaultyClient(t)
 	proxy.Delay(10 * time.Millisecond)
 	s := open(t, client, cfg)
-	numbers, failures = make([]int64, together), make([]error, together)
+	numbers, failures := make([]int64, together), make([]error, together)
 	var calls sync.WaitGroup
 	for i := range together {
 		calls.Go(func() { numbers[i], failures[i] = tryInt(t, s, call(i)) })
