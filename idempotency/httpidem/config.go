@@ -51,7 +51,8 @@ type Config struct {
 	// The default is 10s.
 	Lease time.Duration
 
-	// RunTimeout ends the handler's context. The default is one minute.
+	// RunTimeout ends the handler's context. If the handler then writes nothing, its client
+	// gets 503 and a repeat runs it again. The default is one minute.
 	RunTimeout time.Duration
 
 	// WaitReplicas is [idempotency.Config.WaitReplicas].

@@ -11,27 +11,24 @@
 //	410  the first response was too large to keep
 //	413  the body is over Config.MaxRequestSize
 //	422  the key was used with another method, URL or body
-//	500  the handler panicked
-//	503  Redis is unavailable, or the process is overloaded
+//	500  the handler panicked, or outer middleware has read the body
+//	503  Redis is unavailable, the process is overloaded, or the handler's context
+//	     ended and it wrote nothing
 //
-// A response of 408, 429 or 5xx is sent and not kept, so a repeat runs the handler again,
+// Some failures are sent and not kept: 5xx, 408, 425, 429, and any other 4xx that has
+// Retry-After or whose handler's context has ended. A repeat then runs the handler again,
 // as it does after a panic. Package [idempotency] says what crashes and failovers do.
 package httpidem
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idempotency"
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/pattern"
-	"github.com/redrally/redrally/internal/kit/run"
 )
 
 // Guard runs a handler once for each key. It is safe for concurrent use.
@@ -63,7 +60,8 @@ func New(c *redrally.Client, cfg Config) (*Guard, error) {
 // compression.
 //
 // A guarded handler's context does not end when the client leaves. Its response is held
-// back until it has been stored, so the handler cannot stream or take over the connection.
+// back until it has been stored or has passed Config.MaxResponseSize, so the handler cannot
+// stream or take over the connection.
 func (g *Guard) Middleware(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		guarded := r.Method == http.MethodPost || r.Method == http.MethodPatch
@@ -75,8 +73,11 @@ func (g *Guard) Middleware(next http.Handler) http.Handler {
 	})
 }
 
-// errNotKept is how a response that invites a repeat is kept out of the store.
-var errNotKept = errors.New("the response invites a repeat")
+var (
+	// errNotKept is how a response that invites a repeat is kept out of the store.
+	errNotKept     = errors.New("the response invites a repeat")
+	errInterrupted = problemf(http.StatusServiceUnavailable, "The request was interrupted. Repeat it, with the same %s.", keyHeader)
+)
 
 // serve has written nothing if it returns an error.
 func (g *Guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler) error {
@@ -90,8 +91,14 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler)
 	// Do must not return before the handler has, which may be writing to w.
 	answer, err := g.store.Do(context.WithoutCancel(r.Context()), request, func(ctx context.Context) (string, error) {
 		first = newRecorder(w, g.cfg.MaxResponseSize)
-		next.ServeHTTP(first, withBody(ctx, r, body))
-		if first.WriteHeader(http.StatusOK); invitesRepeat(first.status) {
+		inner, cleanUp := withBody(ctx, r, body)
+		defer cleanUp()
+		next.ServeHTTP(first, inner)
+		interrupted := ctx.Err() != nil
+		if interrupted && first.status == 0 { // a handler takes the end of its context to mean that nobody listens
+			return "", errInterrupted
+		}
+		if first.WriteHeader(http.StatusOK); invitesRepeat(first.status, first.written, interrupted) {
 			return "", errNotKept
 		}
 		recorded = first.response().encode(g.cfg.MaxResponseSize + maxHeaderSize)
@@ -108,6 +115,9 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler)
 		}
 		return err
 	}
+	if errors.Is(err, errInterrupted) {
+		return err
+	}
 	if first != nil && (first.sent || answer == recorded) { // otherwise another request took over
 		first.finish()
 		return nil
@@ -118,64 +128,14 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, next http.Handler)
 	return replay(w, answer)
 }
 
-func invitesRepeat(status int) bool {
-	return status >= http.StatusInternalServerError || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-}
-
-// identify reads the key and the whole body, and asks whose they are.
-func (g *Guard) identify(w http.ResponseWriter, r *http.Request) (request idempotency.Request, body []byte, err error) {
-	if request.Key, err = parseKey(r.Header.Values(keyHeader)); err != nil {
-		return request, nil, err
-	}
-	if body, err = g.readBody(w, r); err != nil {
-		return request, nil, err
-	}
-	if request.Scope, err = g.scope(withBody(r.Context(), r, body)); err != nil {
-		return request, nil, err
-	}
-
-	target := r.RequestURI // unlike URL, it keeps what http.StripPrefix removes
-	if target == "" {
-		target = r.URL.RequestURI()
-	}
-	digest := sha256.New()
-	fmt.Fprintf(digest, "%s %d:%s", r.Method, len(target), target)
-	digest.Write(body)
-	request.Fingerprint = digest.Sum(nil)
-	return request, body, nil
-}
-
-func (g *Guard) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.Body == nil {
-		return nil, nil
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(g.cfg.MaxRequestSize)))
-	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, problemf(http.StatusRequestEntityTooLarge, "The body is longer than %d bytes.", over.Limit)
-	}
-	if err != nil {
-		return nil, problemf(http.StatusBadRequest, "The body did not arrive whole.")
-	}
-	return body, nil
-}
-
-func (g *Guard) scope(r *http.Request) (scope string, _ error) {
-	err := run.Call(func() (err error) {
-		scope, err = g.cfg.Scope(r)
-		return err
-	})
+// invitesRepeat reports whether a response is a failure that a repeat need not meet.
+func invitesRepeat(status int, header http.Header, interrupted bool) bool {
 	switch {
-	case run.IsPanic(err), errs.IsOutage(err):
-		return "", fmt.Errorf("Config.Scope: %w", err)
-	case err != nil, scope == "":
-		return "", problemf(http.StatusUnauthorized, "The request does not show whose it is.")
+	case status < http.StatusBadRequest:
+		return false
+	case status >= http.StatusInternalServerError, interrupted, header.Get("Retry-After") != "":
+		return true
+	default:
+		return status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
 	}
-	return scope, nil
-}
-
-// withBody returns a copy of r whose body can be read from its start.
-func withBody(ctx context.Context, r *http.Request, body []byte) *http.Request {
-	r = r.WithContext(ctx)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return r
 }

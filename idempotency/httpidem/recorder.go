@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // recorder is a handler's ResponseWriter. It holds the response back, unless the body passes
@@ -52,6 +53,16 @@ func (r *recorder) Write(data []byte) (int, error) {
 
 // Flush sends nothing, but lets a handler run that asks for an [http.Flusher].
 func (r *recorder) Flush() { r.WriteHeader(http.StatusOK) }
+
+// SetReadDeadline and SetWriteDeadline are for [http.ResponseController]. An Unwrap method
+// would also give the handler the connection.
+func (r *recorder) SetReadDeadline(deadline time.Time) error {
+	return http.NewResponseController(r.client).SetReadDeadline(deadline)
+}
+
+func (r *recorder) SetWriteDeadline(deadline time.Time) error {
+	return http.NewResponseController(r.client).SetWriteDeadline(deadline)
+}
 
 func (r *recorder) send() {
 	if r.sent {

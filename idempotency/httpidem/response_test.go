@@ -62,7 +62,7 @@ func TestOnlyAResponseThatInvitesARepeatIsNotKept(t *testing.T) {
 		}
 	})
 	for status, kept := range map[int]bool{
-		200: true, 204: true, 402: true, 409: true, 408: false, 429: false, 500: false, 503: false,
+		200: true, 204: true, 402: true, 409: true, 408: false, 425: false, 429: false, 500: false, 503: false,
 	} {
 		c, before := call{keys: []string{fmt.Sprint(status)}, target: fmt.Sprint("/?", status)}, s.runs.Load()
 		first, repeat := s.send(c), s.send(c)
