@@ -11,6 +11,7 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/idempotency"
+	"github.com/redrally/redrally/internal/test/faultproxy"
 	"github.com/redrally/redrally/internal/test/redistest"
 )
 
@@ -121,6 +122,26 @@ func TestALateFinisherCannotReplaceTheAnswer(t *testing.T) {
 		assert.Equal(t, result{value: 4}, calls[3].finish(t))
 		assert.Equal(t, result{value: 4}, calls[1].finish(t))
 		assert.Equal(t, 4, do(t, s, order, 5))
+		assert.True(t, log.Has("may have happened twice"))
+	})
+}
+
+func TestATakeoverIsReportedThoughBothAnswersAreTheSame(t *testing.T) {
+	t.Parallel()
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		var log redistest.Log
+		client, proxy := env.FaultyClient(t, log.Attach)
+		s := open(t, client, config{})
+		env.SetTime(noon)
+		late := pause(t.Context(), t, s, order, returns(1))
+		env.SetTime(noon.Add(2 * time.Hour))
+		do(t, s, request{Key: "loads the scripts"}, 0)
+		lost := proxy.DropReply(faultproxy.Script("finish.lua"))
+		assert.Equal(t, 1, do(t, s, order, 1))
+		require.EqualValues(t, 1, lost.Hits())
+		assert.False(t, log.Has("may have happened twice"), "a call's own answer is no takeover")
+
+		assert.Equal(t, result{value: 1}, late.finish(t))
 		assert.True(t, log.Has("may have happened twice"))
 	})
 }

@@ -78,10 +78,13 @@ func (a attempt) renew(ctx context.Context) (verdict, error) {
 }
 
 // finish is urgent at any size, since an overload must refuse new work rather than the
-// answers of work that is done. Large ones have a lane apart from the renewals.
+// answers of work that is done. Large ones, and a burst of small ones, have a lane apart from
+// the renewals.
 func (a attempt) finish(ctx context.Context, answer string) (verdict, error) {
 	defer a.backlog.add(a.handle.Node(a.record))()
-	return readVerdict(a.handle.Do(ctx, a.call(a.finishes, answer).Urgent()))
+	request, done := a.handle.Expedite(a.call(a.finishes, answer), []string{a.record, answer}, 0)
+	defer done()
+	return readVerdict(a.handle.Do(ctx, request))
 }
 
 // behind reports whether answers are piling up: those sent well before a claim that has just
@@ -92,7 +95,9 @@ func (a attempt) behind(claimed time.Time) bool {
 
 // release reports no failure, since a lease that is left runs out by itself.
 func (a attempt) release(ctx context.Context) {
-	_, _ = a.handle.CleanUp(ctx, a.releases.Call(1, []string{a.record}, a.token))
+	request, done := a.handle.Expedite(a.releases.Call(1, []string{a.record}, a.token), []string{a.record}, 0)
+	defer done()
+	_, _ = a.handle.CleanUp(ctx, request)
 }
 
 func (a attempt) call(group *transport.Group, more ...string) transport.Request {

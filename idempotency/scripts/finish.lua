@@ -8,15 +8,15 @@
 local ttl_ms = ARGV[1]
 
 return each_record(1, 3, function(record, token, fingerprint, answer)
-  if record.answer == answer and record.fingerprint == fingerprint then
-    return {'yours'}
+  if record.answer and record.owner == token then
+    return {'yours'} -- a second copy
   end
   local verdict = obstacle(record, token, fingerprint)
   if verdict then
     return verdict
   end
-  redis.call('HDEL', record.key, 'owner', 'until', 'ended') -- first, so that a full server takes the answer
-  redis.call('HSET', record.key, 'fingerprint', fingerprint, 'answer', answer)
+  redis.call('HDEL', record.key, 'until', 'ended') -- first, so that a full server takes the answer
+  redis.call('HSET', record.key, 'fingerprint', fingerprint, 'owner', token, 'answer', answer)
   redis.call('PEXPIRE', record.key, ttl_ms)
   return {'yours'}
 end)

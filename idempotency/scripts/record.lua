@@ -5,9 +5,9 @@
 -- A request's record is one hash, so that eviction takes all of it or none.
 --
 --   fingerprint  a digest of what was asked
---   owner        the token of the call that runs the function
+--   owner        the token of the call that runs the function, or that stored the answer
 --   until        when the owner's lease ends, in milliseconds since 1970
---   answer       what every repeat gets; a record that has one has no owner
+--   answer       what every repeat gets; a record that has one has no lease
 --   ended        the tokens of the last calls that gave up, joined
 --
 -- A verdict is {'yours'}, {'answered', answer}, {'in flight'} or {'mismatch'}.
