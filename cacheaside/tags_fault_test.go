@@ -36,6 +36,21 @@ func TestALateRequestCannotBringBackATagsVersion(t *testing.T) {
 	})
 }
 
+func TestAWriteWhoseTagGoesUnansweredInvalidatesAndIsSafeToRepeat(t *testing.T) {
+	slowTest(t)
+	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
+		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Second))
+		direct := open(t, env.Client(t), config{}).WithTags("guild")
+		get(t, direct, "amy", 1)
+		held := proxy.HoldRequest(faultproxy.Script("tag_version.lua"))
+		err := open(t, client, config{}).WithTags("guild").SetVersioned(t.Context(), "amy", 2, 1)
+		require.ErrorIs(t, err, redrally.ErrUnavailable)
+		require.NotErrorIs(t, err, redrally.ErrOutcomeUnknown)
+		held.Release(t)
+		assert.Equal(t, 3, get(t, direct, "amy", 3))
+	})
+}
+
 func TestACallerWhoJoinsDuringTheStoreGetsNoInvalidatedValue(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {

@@ -147,6 +147,9 @@ func (r *remote) takeVersions(ctx context.Context, tags []string, urgent bool) v
 			break
 		}
 	}
+	for _, tag := range tags { // a version that nobody heard of changes nothing, so the caller may repeat
+		known[tag] = reading{err: fmt.Errorf("%w: the request for its version went unanswered", errs.ErrUnavailable)}
+	}
 	return known
 }
 
