@@ -27,6 +27,6 @@
 //
 // A failover can undo the last writes, each with its entries, unless [Config.WaitReplicas]
 // is set. If Redis loses one of the keys that hold the indexes, queries and writes fail with
-// [redrally.ErrDataLost] until [Store.Repair] has run. A record that it loses is not found,
-// and if it loses everything the store starts empty.
+// [redrally.ErrDataLost] until [Store.Repair] has run. If it loses all of them at once, the
+// indexes start empty. A record that it loses is not found.
 package record

@@ -58,7 +58,8 @@ type Page[T any] struct {
 }
 
 // Find returns a page of the records that a query selects. It takes two round trips, and
-// its cost follows the size of the page, not of the store.
+// its cost follows the size of the page, not of the store. It takes more to pass over
+// expired records that have not been pruned: see [Store.Prune].
 //
 // Every record that it returns matches the query. One whose indexed values stay the same is
 // on exactly one of the pages; one that moves in the index meanwhile may be on none, or on two.

@@ -90,14 +90,15 @@ func (ix *index) interval(q Query) (interval, error) {
 		return interval{}, errs.Invalidf("the query has values for more fields than the index %q, which has %q",
 			ix.name, ix.fields.names())
 	}
-	prefix := escape(ix.name)
+	words := []string{escape(ix.name)}
 	for i, value := range q.Equal {
 		word, err := ix.fields[i].word(value)
 		if err != nil {
 			return interval{}, fmt.Errorf("Query.Equal[%d]: %w", i, err)
 		}
-		prefix += " " + word
+		words = append(words, word)
 	}
+	prefix := strings.Join(words, " ")
 
 	// '!' follows the space, so it bounds all the entries that begin with some words.
 	all := interval{low: prefix + " ", high: prefix + "!"}

@@ -109,7 +109,7 @@ func (s *shard) finishJob(ctx context.Context) (status, error) {
 
 // Prune removes the index entries of every record that has expired, and returns how many
 // records that was. Queries never return those, and each write and query removes some, so
-// it is needed only to free the memory of a store that has fallen idle.
+// it is needed only in a store that falls idle: to free memory, and to spare the next query.
 func (s *Store[T]) Prune(ctx context.Context) (pruned int, err error) {
 	ctx, span := s.handle.Begin(ctx, "prune")
 	defer span.Finish(&err)

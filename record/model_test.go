@@ -138,7 +138,7 @@ func TestAnyHistoryAgreesWithAModel(t *testing.T) {
 				nick := byNick
 				nick.Unique = shards == 1
 				m := &model{
-					T: t, random: rand.New(rand.NewPCG(uint64(seed), uint64(len(env.Target.String())))), unique: nick.Unique,
+					T: t, random: rand.New(rand.NewPCG(uint64(seed), uint64(len(env.String())))), unique: nick.Unique,
 					store:  open(t, env.Client(t), record.Config{Shards: shards, Indexes: []record.Index{nick, byLevel, byGuild}}),
 					values: map[string]profile{}, versions: map[string]int64{},
 				}

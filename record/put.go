@@ -16,16 +16,17 @@ import (
 // may come late, twice or out of order. They must not be negative.
 //
 // With a unique index it can fail with [ErrTaken] while the change that frees the value is
-// still on its way. Repeat it later, as a stream's worker does with any error.
+// still on its way, and for good if two rows swap values. So if the database keeps a field
+// unique, give it a plain index here.
 func (s *Store[T]) Put(ctx context.Context, id string, value T, version int64) (err error) {
 	ctx, span := s.handle.Begin(ctx, "put")
 	defer finish(&span, &err)
 	if err := cmp.Or(checkID(id), checkVersion(version)); err != nil {
 		return err
 	}
-	record, count := reflect.ValueOf(&value).Elem(), 2+2*len(s.schema)
-	args := append(make([]string, 0, 2+count), escape(id), lua.Int(count), versionField, lua.Int(version))
-	if args, err = s.schema.appendPairs(args, record); err != nil {
+	record := reflect.ValueOf(&value).Elem()
+	args := append(make([]string, 0, 2+len(s.schema)), escape(id), lua.Int(version))
+	if args, err = s.schema.appendTexts(args, record); err != nil {
 		return err
 	}
 	shard := shardOf(s.shards, id)

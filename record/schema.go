@@ -106,20 +106,20 @@ func (s schema) only(names []string) (schema, error) {
 	return some, nil
 }
 
-// appendPairs appends the name and the text of each field of a struct.
-func (s schema) appendPairs(pairs []string, record reflect.Value) ([]string, error) {
+// appendTexts appends the text of each field of a struct.
+func (s schema) appendTexts(texts []string, record reflect.Value) ([]string, error) {
 	size := 0
 	for _, f := range s {
 		text, err := f.kind.format(record.FieldByIndex(f.path))
 		if err != nil {
 			return nil, errs.Invalidf("the field %q cannot be stored: %w", f.name, err)
 		}
-		pairs, size = append(pairs, f.name, text), size+len(text)
+		texts, size = append(texts, text), size+len(text)
 	}
 	if size > maxRecord {
 		return nil, errs.Invalidf("the record encodes to %d bytes; the limit is %d", size, maxRecord)
 	}
-	return pairs, nil
+	return texts, nil
 }
 
 // decode fills a zero struct from one stored value for each field. Those that are nil stay zero.

@@ -58,7 +58,8 @@ type shard struct {
 // receipted is a script that leaves a receipt, as a request of either kind.
 type receipted struct{ once, repeatable *transport.Group }
 
-func newShards(handle *pattern.Handle, cfg Config, settings string, readFields []string) []*shard {
+func newShards(handle *pattern.Handle, cfg Config, settings string, fields []string) []*shard {
+	count := lua.Int(len(fields) + 1) // with the version
 	shards := make([]*shard, cfg.Shards)
 	for i := range shards {
 		number := strconv.Itoa(i)
@@ -73,8 +74,8 @@ func newShards(handle *pattern.Handle, cfg Config, settings string, readFields [
 		s.first = shards[0]
 
 		ttl := lua.Millis(cfg.TTL)
-		s.puts = s.group(transport.Repeatable, putScript, ttl)
-		s.fetches = s.group(transport.Repeatable, fetchScript, append([]string{lua.Int(len(readFields))}, readFields...)...)
+		s.puts = s.group(transport.Repeatable, putScript, append([]string{ttl, count, versionField}, fields...)...)
+		s.fetches = s.group(transport.Repeatable, fetchScript, slices.Concat([]string{count}, fields, []string{versionField})...)
 		s.updates = s.receipted(updateScript, ttl, lua.Millis(s.retryWindow()))
 		s.adds = s.receipted(addScript, ttl)
 	}

@@ -59,7 +59,7 @@ func New[T any](c *redrally.Client, cfg Config) (*Store[T], error) {
 	if s.indexes, err = newIndexes(s.config, s.schema); err != nil {
 		return nil, handle.Wrap(err)
 	}
-	s.shards = newShards(handle, s.config, formatSettings(s.config.Shards, s.indexes), append(s.schema.names(), versionField))
+	s.shards = newShards(handle, s.config, formatSettings(s.config.Shards, s.indexes), s.schema.names())
 	return s, nil
 }
 

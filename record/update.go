@@ -59,7 +59,8 @@ func (s *Store[T]) Update(ctx context.Context, id string, change func(*T) error)
 			return Record[T]{}, err
 		}
 	}
-	return Record[T]{}, errs.Mark(errs.ErrUnavailable, fmt.Errorf("other writes to %q came first %d times in a row", id, maxConflicts))
+	contended := fmt.Errorf("other writes to %q came first %d times in a row", id, maxConflicts)
+	return Record[T]{}, errs.Mark(errs.ErrUnavailable, contended)
 }
 
 // draft is an update that has yet to be saved.
@@ -91,11 +92,11 @@ func (s *Store[T]) draft(ctx context.Context, id string, change func(*T) error) 
 	// Fields are compared as this program encodes them, so that one it leaves alone keeps
 	// whatever a newer program has put inside its JSON. If that fails, all are written.
 	value := reflect.ValueOf(&record.Value).Elem()
-	before, _ := s.schema.appendPairs(nil, value)
+	before, _ := s.schema.appendTexts(nil, value)
 	if err := run.Call(func() error { return change(&record.Value) }); err != nil {
 		return draft[T]{}, err
 	}
-	after, err := s.schema.appendPairs(nil, value)
+	after, err := s.schema.appendTexts(nil, value)
 	if err != nil {
 		return draft[T]{}, err
 	}
@@ -106,7 +107,7 @@ func (s *Store[T]) draft(ctx context.Context, id string, change func(*T) error) 
 		result:  Record[T]{ID: id, Version: present + 1},
 	}
 	for i, f := range s.schema {
-		if text := after[2*i+1]; stored[i].IsNil() || before == nil || before[2*i+1] != text {
+		if text := after[i]; stored[i].IsNil() || before == nil || before[i] != text {
 			d.changed = append(d.changed, f.name, text)
 			stored[i] = wire.Value{Type: wire.String, Text: text}
 		}

@@ -24,8 +24,9 @@ type profile struct {
 	Banned bool   `redis:"banned"`
 }
 
-// saveScript is the least that an object mapper with optimistic locking does, such as rueidis's
-// package om: it checks the version and writes the hash, and keeps no index.
+// saveScript stands in for Save of rueidis's om, which is a module of its own and not measured
+// here. Like Save it runs one HGET for the version and one HSET, and keeps no index. Unlike Save
+// it is called without reflection.
 var saveScript = rueidis.NewLuaScript(`
 local stored = redis.call('HGET', KEYS[1], 'version')
 if stored and tonumber(stored) >= tonumber(ARGV[2]) then

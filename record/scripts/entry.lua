@@ -57,14 +57,14 @@ end
 
 local WORD = {text = text_word, time = text_word, number = number_word, list = list_words}
 
--- The stored indexes in order, the same by name, and the fields that they read.
-local indexes, index_named, indexed_fields = {}, {}, {}
+-- The stored indexes in order, the same by name, and the fields that they read, as a list and a set.
+local indexes, index_named, indexed_fields, is_indexed = {}, {}, {}, {}
 local any_unique = false
 for name, uniqueness, fields in string.gmatch(settings or '', '\nindex:([^ ]+) (%a+)([^\n]+)') do
   local index = {name = name, unique = uniqueness == 'unique'}
   for kind, field in string.gmatch(fields, ' (%a+):([^ ]+)') do
     index[#index + 1] = {name = field, zero = ZERO[kind], word = WORD[kind]}
-    indexed_fields[#indexed_fields + 1] = field
+    indexed_fields[#indexed_fields + 1], is_indexed[field] = field, true
   end
   indexes[#indexes + 1], index_named[name] = index, index
   any_unique = any_unique or index.unique
@@ -72,6 +72,12 @@ end
 
 -- Appends a record's entries in one index, or returns the field that it cannot hold.
 local function append_entries(entries, index, id, values)
+  local only = #index == 1 and index[1]
+  if only and only.word ~= list_words then -- the usual index, made with one new string
+    local word = only.word(values[only.name] or only.zero)
+    entries[#entries + 1] = word and index.name .. ' ' .. word .. ' ' .. id or nil
+    return not word and only.name
+  end
   local head, tail, list, elements = index.name, nil, nil, nil
   for i = 1, #index do
     local field = index[i]

@@ -3,30 +3,43 @@
 -- A script stops taking on more records once it has handled this many entries.
 local MAX_WORK = 1000
 
--- Compares a record's line in the ledger with the entries that it should have.
+local function without(entries, others)
+  local is_other, rest = {}, {}
+  for i = 1, #others do
+    is_other[others[i]] = true
+  end
+  for i = 1, #entries do
+    if not is_other[entries[i]] then
+      rest[#rest + 1] = entries[i]
+    end
+  end
+  return rest
+end
+
+-- Compares a record's line in the ledger with the entries that it should have. Most entries
+-- stay in their places, so only the others are looked up.
 local function difference(listed, entries)
-  local added, removed, unseen = {}, {}, {}
-  for i = 1, #entries do
-    unseen[entries[i]] = true
-  end
+  local added, removed, count = {}, {}, 0
   for entry in lines(listed) do
-    if unseen[entry] == nil then
-      removed[#removed + 1] = entry
-    else
-      unseen[entry] = false
+    count = count + 1
+    if entry ~= entries[count] then
+      removed[#removed + 1], added[#added + 1] = entry, entries[count]
     end
   end
-  for i = 1, #entries do
-    if unseen[entries[i]] then
-      added[#added + 1] = entries[i]
-    end
+  for i = count + 1, #entries do
+    added[#added + 1] = entries[i]
   end
-  return added, removed
+  if #added == 1 and #removed == 1 and count == #entries then
+    return added, removed
+  end
+  return without(added, removed), without(removed, entries)
 end
 
 local function apply(id, listing, added, removed)
   redis.call('HSET', LEDGER, id, listing)
-  if #added > 0 then
+  if #added == 1 then
+    redis.call('ZADD', INDEX, '0', added[1])
+  elseif #added > 1 then
     local members = {}
     for i = 1, #added do
       members[2 * i - 1], members[2 * i] = '0', added[i]

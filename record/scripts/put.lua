@@ -1,22 +1,28 @@
 -- Stores records whose versions are the highest so far.
 --
 -- KEYS   the shard's; then for each call, the record
--- ARGV   the shard's, TTL; then for each call: ID, a count, and that many names and values,
---        of which the first two are _version and the version
+-- ARGV   the shard's, TTL, a count, that many fields, of which the first is _version; then
+--        for each call: ID, and a value for each field
 -- Reply  for each call 'ok', or a refusal
 --include write.lua
 
-local next_arg = 3
+local count, fields = tonumber(ARGV[3]), {}
+for i = 1, count do
+  fields[2 * i - 1], fields[2 * i] = ARGV[3 + i], ''
+end
 
-return answer_writes(1, function(i)
-  local key, id, first = KEYS[SHARD_KEYS + i], ARGV[next_arg], next_arg + 2
-  next_arg = first + tonumber(ARGV[next_arg + 1])
+return answer_writes(1, function(call)
+  local at = 3 + call * (count + 1)
+  local key, id, offered = KEYS[SHARD_KEYS + call], ARGV[at], ARGV[at + 1]
 
   local version, deleted = unpack(redis.call('HMGET', key, '_version', '_deleted'))
-  local highest, offered = version or deleted, ARGV[first + 1]
+  local highest = version or deleted
   -- A replay also lists a record again if the index and the ledger were lost together.
   if not highest or less(highest, offered) or version == offered and redis.call('HEXISTS', LEDGER, id) == 0 then
-    return save(key, id, version, deleted, ARGV, first, next_arg - 1)
+    for i = 1, count do
+      fields[2 * i] = ARGV[at + i]
+    end
+    return save(key, id, version, deleted, fields, 1, 2 * count)
   end
   return 'ok'
 end)

@@ -52,7 +52,9 @@ end
 local function save(key, id, version, deleted, fields, first, last)
   local values = {}
   for i = first, last, 2 do
-    values[fields[i]] = fields[i + 1]
+    if is_indexed[fields[i]] then
+      values[fields[i]] = fields[i + 1]
+    end
   end
   objections = nil
   local entries = entries_of(key, id, values, object)
