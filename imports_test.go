@@ -107,7 +107,7 @@ func TestEachPackageLinksOnlyWhatItNeeds(t *testing.T) {
 				assert.Equal(t, topFolder(path), topFolder(dependency), "%s links %s", path, dependency)
 			}
 			if within(path, "/ops") && within(dependency, "") {
-				assert.True(t, layerOf(dependency) < pattern, "%s links %s", path, dependency)
+				assert.Less(t, layerOf(dependency), pattern, "%s links %s", path, dependency)
 			}
 		}
 	}

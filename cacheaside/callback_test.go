@@ -109,7 +109,8 @@ func TestTwoLoadersMayEachGetAKeyThatTheOtherIsLoading(t *testing.T) {
 		var callers sync.WaitGroup
 		for own, others := range map[string]string{"x": "y", "y": "x"} {
 			callers.Go(func() {
-				values, err := c.GetMany(t.Context(), []string{own, "sum " + own}, func(ctx context.Context, _ []string) (map[string]int, error) {
+				both := []string{own, "sum " + own}
+				values, err := c.GetMany(t.Context(), both, func(ctx context.Context, _ []string) (map[string]int, error) {
 					time.Sleep(time.Second) // until both are loading
 					other, err := c.Get(ctx, others, returns(1))
 					return map[string]int{own: 1, "sum " + own: 1 + other}, err

@@ -97,7 +97,8 @@ func (l *loader) scanBans(ctx context.Context, seen map[string]bool) iter.Seq2[s
 	key := l.board.keys[bansKey]
 	return func(yield func(string, error) bool) {
 		for cursor := "0"; ; {
-			r := l.board.persist(ctx, transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", lua.Int(loadBatch))).List()
+			scan := transport.Command(transport.Repeatable, key, "SSCAN", key, cursor, "COUNT", lua.Int(loadBatch))
+			r := l.board.persist(ctx, scan).List()
 			cursor = r.Text()
 			for _, player := range r.Texts() {
 				if !seen[player] && !yield(player, r.Err()) {

@@ -89,7 +89,8 @@ func (b *Board) Rebuild(ctx context.Context, src Source) (err error) {
 			_, _ = b.h.CleanUp(ctx, b.request(transport.Repeatable, cancelScript, owner))
 		}
 	}()
-	r := b.persist(ctx, b.request(transport.Repeatable, beginScript, owner, lua.Millis(rebuildLease), lua.Flag(src.Totals != nil))).List()
+	begin := b.request(transport.Repeatable, beginScript, owner, lua.Millis(rebuildLease), lua.Flag(src.Totals != nil))
+	r := b.persist(ctx, begin).List()
 	id, cutoff := r.Text(), time.Unix(r.Int(), 0).UTC()
 	if err := r.Err(); err != nil {
 		return err

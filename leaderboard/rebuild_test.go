@@ -138,9 +138,12 @@ func TestAFailedRebuildLeavesTheOldBoardAndNoLitter(t *testing.T) {
 			"Source.Matches: no database": withPause(func() error { return errors.New("no database") }),
 			"panic: oops":                 withPause(func() error { panic("oops") }),
 			"nil pointer":                 withPause(func() error { return (*url.Error)(nil) }),
-			"Total.At is missing": {Matches: sourceOf().Matches, Totals: func(context.Context, time.Time) iter.Seq2[leaderboard.Total, error] {
-				return sequence(leaderboard.Total{Result: leaderboard.Result{Player: "amy"}})
-			}},
+			"Total.At is missing": {
+				Matches: sourceOf().Matches,
+				Totals: func(context.Context, time.Time) iter.Seq2[leaderboard.Total, error] {
+					return sequence(leaderboard.Total{Result: leaderboard.Result{Player: "amy"}})
+				},
+			},
 			"has no At":                 withPause(nothing, match("m", time.Time{}, "amy", 1)),
 			"Match.ID is empty":         withPause(nothing, match("", noon, "amy", 1)),
 			"ahead of Redis's clock":    withPause(nothing, match("m", noon.AddDate(1, 0, 0), "amy", 1)),

@@ -197,8 +197,8 @@ func TestARemovedSeasonSaysSoAndIsNeverHandedOverAgain(t *testing.T) {
 		require.Len(t, handOver(t, s), 3)
 		require.Empty(t, handOver(t, s))
 
-		for _, days := range []time.Duration{-5, 0, 1} {
-			b := seasonAt(t, s, noon.Add(days*day)).Board
+		for _, offset := range []time.Duration{-5 * day, 0, day} {
+			b := seasonAt(t, s, noon.Add(offset)).Board
 			assert.Equal(t, leaderboard.Status{Sealed: true, Removed: true}, status(t, b))
 			for _, err := range []error{
 				b.Ban(ctx, "amy"), b.Unban(ctx, "amy"), b.Remove(ctx, "amy"), b.Seal(ctx), b.Create(ctx), b.Rebuild(ctx, sourceOf()),

@@ -86,7 +86,9 @@ func TestADemotedPrimaryIsReportedAsReadOnly(t *testing.T) {
 		g := newGranter(t, env.Client(t), limit, lock.Config{})
 		lease := take(t, g, "amy")
 		pair.Switch(t)
-		for _, err := range []error{errorOf(g.TryAcquire(t.Context(), "bob")), lease.Extend(t.Context(), long), lease.Release(t.Context())} {
+		for _, err := range []error{
+			errorOf(g.TryAcquire(t.Context(), "bob")), lease.Extend(t.Context(), long), lease.Release(t.Context()),
+		} {
 			require.ErrorIs(t, err, redrally.ErrUnavailable)
 			require.ErrorContains(t, err, "READONLY")
 		}

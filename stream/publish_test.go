@@ -137,16 +137,19 @@ func TestTraceContextTravelsInFields(t *testing.T) {
 		})), stream.Config{})
 		publish(t, s, "a", "b")
 		traces := make(chan string, 3)
-		note := func(ctx context.Context) error {
+		note := func(ctx context.Context) {
 			trace, _ := ctx.Value(traceKey{}).(string)
 			traces <- trace
-			return nil
 		}
-		start(t, s, stream.WorkerConfig{}, func(ctx context.Context, _ stream.Delivery) error { return note(ctx) })
+		start(t, s, stream.WorkerConfig{}, func(ctx context.Context, _ stream.Delivery) error {
+			note(ctx)
+			return nil
+		})
 		startWith(t, s, stream.WorkerConfig{Group: "batches"}, func(ctx context.Context, w *stream.Worker) error {
 			return w.RunBatch(ctx, func(ctx context.Context, batch []stream.Delivery) error {
 				assert.Len(t, batch, 2)
-				return note(ctx)
+				note(ctx)
+				return nil
 			})
 		})
 		for range cap(traces) {

@@ -142,7 +142,8 @@ func TestTheLongestBatchStaysWithinServerlessRedissArguments(t *testing.T) {
 		require.NoError(t, err)
 		require.Len(t, stored, len(messages))
 		for i, m := range messages {
-			require.Equal(t, map[string]any{"rr.id": m.ID, "rr.key": m.Key, "rr.payload": string(m.Payload), "": "", "n": m.ID}, stored[i].Values)
+			want := map[string]any{"rr.id": m.ID, "rr.key": m.Key, "rr.payload": string(m.Payload), "": "", "n": m.ID}
+			require.Equal(t, want, stored[i].Values)
 		}
 	})
 }

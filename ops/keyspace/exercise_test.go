@@ -34,7 +34,9 @@ var exercises = map[string]func(*trial){
 	"idempotency": exerciseIdempotency, "script": exerciseScripts,
 }
 
-var waitForReplicas = []string{"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "record", "script", "session", "stream"}
+var waitForReplicas = []string{
+	"cacheaside", "idempotency", "idgen", "leaderboard", "lock", "record", "script", "session", "stream",
+}
 
 // trial is one run of an exercise.
 type trial struct {

@@ -229,7 +229,8 @@ func TestAfterABrokenConnectionNothingIsSentUntilTheNodeAnswers(t *testing.T) {
 }
 
 func TestAReplicaIsNotFloodedWithDials(t *testing.T) {
-	bubble(t, func(c *wire.Command) { c.Err = wire.ServerError("READONLY replica") }, func(t *testing.T, tr *transport.Transport, d *driver) {
+	demoted := func(c *wire.Command) { c.Err = wire.ServerError("READONLY replica") }
+	bubble(t, demoted, func(t *testing.T, tr *transport.Transport, d *driver) {
 		begin := time.Now()
 		offer(t.Context(), tr, write("a"), time.Millisecond, time.Second)
 		assert.InDelta(t, int(time.Since(begin)/(100*time.Millisecond)), d.reconnects.Load(), 1)

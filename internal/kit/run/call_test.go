@@ -17,23 +17,23 @@ import (
 	"github.com/redrally/redrally/internal/kit/run"
 )
 
-type selfWrapping struct{}
+type selfWrappingError struct{}
 
-func (selfWrapping) Error() string   { return "again" }
-func (e selfWrapping) Unwrap() error { return e }
+func (selfWrappingError) Error() string   { return "again" }
+func (e selfWrappingError) Unwrap() error { return e }
 
-type panicsWhenMatched struct{}
+type panicsInIsError struct{}
 
-func (panicsWhenMatched) Error() string { return "harmless so far" }
-func (panicsWhenMatched) Is(error) bool { panic("in Is") }
+func (panicsInIsError) Error() string { return "harmless so far" }
+func (panicsInIsError) Is(error) bool { panic("in Is") }
 
 var panicking = map[string]func() error{
 	"panic":                    func() error { panic("oops") },
-	"panic with nil":           func() error { panic(nil) }, //nolint:govet // that is the case
+	"panic with nil":           func() error { panic(nil) },
 	"typed nil":                func() error { return (*url.Error)(nil) },
 	"wrapped typed nil":        func() error { return fmt.Errorf("fetch: %w", (*url.Error)(nil)) },
-	"error that wraps itself":  func() error { return selfWrapping{} },
-	"error whose Is panics":    func() error { return panicsWhenMatched{} },
+	"error that wraps itself":  func() error { return selfWrappingError{} },
+	"error whose Is panics":    func() error { return panicsInIsError{} },
 	"panic with a typed nil":   func() error { panic((*url.Error)(nil)) },
 	"marked error that panics": func() error { return run.Permanent((*url.Error)(nil)) },
 }

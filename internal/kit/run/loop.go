@@ -63,9 +63,10 @@ func (l Loop) Run(ctx context.Context, step func(context.Context) (pause time.Du
 			if failures > 0 && l.Recovered != nil {
 				l.Recovered()
 			}
-			if failures = 0; err != nil {
-				return nil
+			if err != nil {
+				return nil //nolint:nilerr // it is Stop
 			}
+			failures = 0
 		case ctx.Err() != nil:
 		case l.Fatal(err):
 			return err

@@ -111,6 +111,7 @@ func (tr *trial) only(chosen string) func(name string) error {
 
 func made[T any](value T, err error) func(testing.TB) T {
 	return func(tb testing.TB) T {
+		tb.Helper()
 		require.NoError(tb, err)
 		return value
 	}
@@ -268,7 +269,8 @@ func matcherCallback(chosen string) trialPrep {
 func gateCallback(chosen string) trialPrep {
 	return func(tr *trial) trialCall {
 		act, limits := tr.only(chosen), []ratelimit.Limit{ratelimit.TokenBucket(1, time.Hour, 1)}
-		gate := made(httplimit.New(made(ratelimit.New(tr.client(), ratelimit.Config{Name: "api", Limits: limits}))(tr), httplimit.Config{
+		limiter := made(ratelimit.New(tr.client(), ratelimit.Config{Name: "api", Limits: limits}))(tr)
+		gate := made(httplimit.New(limiter, httplimit.Config{
 			Key:      httplimit.ByUser(func(*http.Request) string { _ = act("ByUser"); return "amy" }),
 			Plan:     func(*http.Request) *ratelimit.Limiter { _ = act("Plan"); return nil },
 			Cost:     func(*http.Request) int { _ = act("Cost"); return 2 },
@@ -411,7 +413,9 @@ func workerCallback(chosen string) trialPrep {
 	}
 }
 
-func deadLetterCallback(method func(*stream.Stream, context.Context, string, func(stream.DeadLetter) bool) (int, error)) trialPrep {
+func deadLetterCallback(
+	method func(*stream.Stream, context.Context, string, func(stream.DeadLetter) bool) (int, error),
+) trialPrep {
 	return func(tr *trial) trialCall {
 		jobs, worker := tr.newWorker()
 		made(jobs.Publish(tr.Context(), stream.Message{}))(tr)

@@ -77,7 +77,9 @@ func TestALocalTierNoticesThatItsNodeHasLeftTheCluster(t *testing.T) {
 			env := redistest.At(t, target, cluster.Addrs()...)
 			var log redistest.Log
 			open := func(client *redrally.Client) *cacheaside.Cache[int] {
-				cache, err := cacheaside.New[int](client, cacheaside.Config{Name: "levels", TTL: time.Hour, LocalSize: 10, LocalTTL: time.Hour})
+				cache, err := cacheaside.New[int](client, cacheaside.Config{
+					Name: "levels", TTL: time.Hour, LocalSize: 10, LocalTTL: time.Hour,
+				})
 				require.NoError(t, err)
 				return cache
 			}

@@ -25,7 +25,7 @@ type History struct {
 
 // Read adds the journal of a process, which was gone at the given time.
 func (h *History) Read(path string, process int, gone time.Time) error {
-	text, err := os.ReadFile(path) //nolint:gosec // the rig's own folder
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type Journal struct {
 
 // CreateJournal starts a journal at path.
 func CreateJournal(path string) (*Journal, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600) //nolint:gosec // the rig's own folder
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
 	return &Journal{file: file}, err
 }
 
