@@ -42,8 +42,8 @@ func TestEvictingAnyOneKey(t *testing.T) {
 					holder = take(t, g, "amy")
 				}
 				waiter := queue(t.Context(), t, g, "amy")
+				env.SetTime(epoch.Add(time.Second)) // first, since the waiter may notice the loss at once
 				require.EqualValues(t, 1, env.Admin.Del(t.Context(), redisKey(env, tc.evicted, "amy")).Val())
-				env.SetTime(epoch.Add(time.Second))
 
 				if tc.opened {
 					assert.Greater(t, granted(t, waiter).Fence(), holder.Fence())

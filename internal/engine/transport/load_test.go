@@ -306,7 +306,7 @@ func TestAFrozenNodeFailsOnlyItsOwnPartOfALargeCall(t *testing.T) {
 func TestATimeoutIsNoOutageWhileTheNodeAnswersOthers(t *testing.T) {
 	bubble(t, func(command *wire.Command) {
 		if command.Args[0] == "stuck" {
-			time.Sleep(2 * timeout)
+			time.Sleep(10 * timeout) // past the test's end, since a late answer is an answer too
 		}
 	}, func(t *testing.T, tr *transport.Transport, _ *driver) {
 		stuck := start(t.Context(), tr, write("stuck"))
