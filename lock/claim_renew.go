@@ -15,11 +15,15 @@ type renewal struct {
 }
 
 // untilDue returns the time until the next renewal or else the end. c.mu is held.
+//
+// It is never zero or less: under testing/synctest such a timer fires on the thread that
+// sets it, and two threads that do so at once can crash Go 1.26's race detector.
 func (c *claim) untilDue() time.Duration {
+	due := c.end
 	if c.renewing {
-		return time.Until(renewalTime(c.end, c.manager.ttl))
+		due = renewalTime(c.end, c.manager.ttl)
 	}
-	return time.Until(c.end)
+	return max(time.Until(due), time.Nanosecond)
 }
 
 func (c *claim) onTimer() {
