@@ -114,7 +114,7 @@ func TestOneSilentConnectionHoldsUpNoOtherCall(t *testing.T) {
 func TestAnUrgentRequestPassesAllOthers(t *testing.T) {
 	t.Parallel()
 	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		s := open(t, client)
 		release := env.Jam(t, client, proxy)
 		ordinary := s.start(t.Context(), incr(transport.Once, s.key("n")))

@@ -21,8 +21,7 @@ import (
 
 // The link sets the capacity, so that it is the same on every machine.
 func TestAtTwiceCapacityCallsAreRefusedBeforeTheyRun(t *testing.T) {
-	redistest.Slow(t)
-	t.Parallel()
+	redistest.Slow(t) // it runs alone, since a stall would bunch its arrivals
 	const capacity, seconds = 25, 5 // calls a second
 	for _, size := range []int{4 << 10, 40 << 10} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {
@@ -66,8 +65,7 @@ func TestAtTwiceCapacityCallsAreRefusedBeforeTheyRun(t *testing.T) {
 }
 
 func TestALockIsRenewedAheadOfABurstOfEndingsOnANarrowLink(t *testing.T) {
-	redistest.Slow(t)
-	t.Parallel()
+	redistest.Slow(t) // it runs alone, since its burst would stall tests that have short timeouts
 	const calls, callBytes = 2000, 300
 	for name, failure := range map[string]error{"answers": nil, "failures": errShop} {
 		t.Run(name, func(t *testing.T) {

@@ -191,7 +191,7 @@ func TestARebuildRenewsItsLeaseWhileTheSourceIsSlow(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		ctx, b, lease := t.Context(), newBoard(t, client, leaderboard.Config{}), keyOf(env, keys.Board.Lease)
 		env.SetTime(noon)
 		require.NoError(t, b.Rebuild(ctx, withPause(func() error {

@@ -79,7 +79,7 @@ func TestAnUpdateNoticesARecordMadeAnewWithTheSameVersion(t *testing.T) {
 	})
 }
 
-// Half of the calls wait behind a jam until it is too late for them, as past capacity.
+// A burst needs more than twice what the link can carry within the timeout.
 func TestPastCapacityEachAnswerIsTrue(t *testing.T) {
 	t.Parallel()
 	redistest.Slow(t)
@@ -87,10 +87,11 @@ func TestPastCapacityEachAnswerIsTrue(t *testing.T) {
 		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Second))
 		s, direct := open(t, client, standard), open(t, env.Client(t), standard)
 		fill(t, direct, 1)
+		const calls, callBytes = 200, 150 // a call has more
 		var counted, unknown atomic.Int64
 		burst := func() {
 			var callers sync.WaitGroup
-			for range 200 {
+			for range calls {
 				callers.Go(func() {
 					switch _, err := s.Add(t.Context(), player(0), record.Increment{Field: "level", By: 1}); {
 					case err == nil:
@@ -104,13 +105,20 @@ func TestPastCapacityEachAnswerIsTrue(t *testing.T) {
 			}
 			callers.Wait()
 		}
-		release := env.Jam(t, client, proxy)
+		succeeds := func() bool {
+			before := counted.Load()
+			burst()
+			return counted.Load() > before
+		}
+		redistest.Eventually(t, "the client has connected", succeeds)
+		before := counted.Load()
+		proxy.Limit(calls * callBytes / 2)
 		burst()
-		release()
-		burst()
+		assert.Less(t, counted.Load()-before, int64(calls))
+		proxy.Limit(0)
+		redistest.Eventually(t, "calls succeed again", succeeds)
 
 		level := get(t, direct, player(0)).Value.Level
-		assert.Positive(t, counted.Load())
 		assert.GreaterOrEqual(t, level, counted.Load())
 		assert.LessOrEqual(t, level, counted.Load()+unknown.Load())
 		assertSound(t, direct, 1)

@@ -49,7 +49,7 @@ func TestAHandlerIsCancelledBeforeATakeOverThoughAHeartbeatsReplyWasLate(t *test
 
 func TestAWorkerKeepsItsMessagesAndLeavesWhileItsProcessIsOverloaded(t *testing.T) {
 	forEachOrdering(t, redistest.Pair, func(t *testing.T, env *redistest.Env, ordered bool) {
-		client, proxy := env.FaultyClient(t)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		direct, in := open(t, env.Client(t), stream.Config{}), newInbox()
 		cfg := stream.WorkerConfig{Ordered: ordered, ClaimAfter: 2 * time.Second}
 		publish(t, direct, "a")

@@ -277,7 +277,7 @@ func TestALeaseIsTimedFromBeforeItsClaim(t *testing.T) {
 
 func TestAPassThatHasItsTicketsFinishesAheadOfOtherWork(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Hour))
 		pool, other := newPool(t, client, matchmaking.Config{}), newPool(t, env.Client(t), matchmaking.Config{})
 		enqueueAll(t, other, "amy", "bob", "cy")
 		jamming := newMatcher(t, pool, matchmaking.MatcherConfig{Propose: pairAfter(func() { env.Jam(t, client, proxy) })})

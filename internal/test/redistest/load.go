@@ -3,10 +3,12 @@ package redistest
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/internal/engine/core"
@@ -34,12 +36,16 @@ func (e *Env) FaultyOverloadedClient(tb testing.TB) (client *redrally.Client, pr
 }
 
 // Jam fills the lanes of a FaultyClient with requests that its proxy holds back, so that
-// only urgent requests are sent until release, or until the client's timeout. Calls that wait
-// for replicas have lanes of their own, which stay open.
+// only urgent requests are sent until release. Calls that wait for replicas have lanes of
+// their own, which stay open.
+//
+// The client needs a timeout of many minutes. Otherwise on a busy machine a lane takes the
+// held requests for a stall before it is full, and then lets a batch through now and then.
 func (e *Env) Jam(tb testing.TB, client *redrally.Client, proxy *faultproxy.Proxy) (release func()) {
 	tb.Helper()
 	e.AwaitSlotMap(tb, client)
 	t := (*core.Client[redrally.Observer])(client).Engine().Transport
+	require.GreaterOrEqual(tb, t.Timeout(), 10*time.Minute, "the client's timeout")
 	tags := []string{"a"}
 	if e.Server == Cluster {
 		tags = []string{"a", "b", "c"} // one for each node
@@ -59,10 +65,18 @@ func (e *Env) Jam(tb testing.TB, client *redrally.Client, proxy *faultproxy.Prox
 		small := transport.Command(transport.Repeatable, key, "EXISTS", key)
 		large := small.Expect(1 << 20)
 		for _, request := range append(slices.Repeat([]transport.Request{small}, t.MaxBatches()), large, large) {
-			fault := proxy.HoldRequest(func(args []string) bool { return strings.Contains(args[len(args)-1], "jam:{") })
+			fault := proxy.HoldRequest(func(args []string) bool { return args[len(args)-1] == key })
 			held = append(held, fault)
-			calls.Go(func() { _, _ = t.Do(context.Background(), request) })
-			fault.Wait(tb)
+			// A request stays queued if another lane had the node's last place just then.
+			// The next one has the lane look again.
+			var sent time.Time
+			Eventually(tb, "a batch is held", func() bool {
+				if fault.Hits() == 0 && time.Since(sent) > time.Second {
+					sent = time.Now()
+					calls.Go(func() { _, _ = t.Do(context.Background(), request) })
+				}
+				return fault.Hits() > 0
+			})
 		}
 	}
 	return release
