@@ -22,6 +22,7 @@ import (
 // The link sets the capacity, so that it is the same on every machine.
 func TestAtTwiceCapacityCallsAreRefusedBeforeTheyRun(t *testing.T) {
 	redistest.Slow(t) // it runs alone, since a stall would bunch its arrivals
+
 	const capacity, seconds = 25, 5 // calls a second
 	for _, size := range []int{4 << 10, 40 << 10} {
 		t.Run(fmt.Sprint(size, " bytes"), func(t *testing.T) {

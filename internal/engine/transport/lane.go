@@ -31,11 +31,12 @@ type lane struct {
 	flightCost int
 	senders    int // goroutines in send: one for each batch in flight, and any about to take one
 
-	window     window
-	drain      drain
-	lastSize   int // of the batch sent last
-	lastSent   time.Time
-	lastAnswer time.Time
+	window      window
+	drain       drain
+	lastSize    int // of the batch sent last
+	lastSent    time.Time
+	lastAnswer  time.Time
+	lastRefusal time.Time // for want of room
 
 	// One timer serves every deadline and the gap between batches. Starting a timer can wake
 	// another of the runtime's threads, which a lone caller would pay for on every call.

@@ -18,7 +18,7 @@ func (l *lane) add(c *call, cost int, now time.Time) error {
 	case len(l.queue) >= maxWaiting:
 		return l.refusal(now)
 	case !l.urgent && !c.caller.admit(l, l.hasRoom(c, now)):
-		l.drain.refusedAt = now
+		l.drain.refusedAt, l.lastRefusal = now, now
 		return errOverloaded
 	}
 	c.lane, c.cost, c.queuedAt, c.waited, c.stage = l, cost, now, 0, queued
@@ -54,10 +54,21 @@ func (l *lane) allowance(parts time.Duration) time.Duration {
 
 // refusal tells the process's own queue from a node that has stopped answering.
 func (l *lane) refusal(now time.Time) error {
-	if now.Sub(l.lastAnswer) < l.timeout()/2 {
-		return errOverloaded
+	if !l.answering(now) {
+		return errWithdrawn
 	}
-	return errWithdrawn
+	l.lastRefusal = now
+	return errOverloaded
+}
+
+func (l *lane) answering(now time.Time) bool { return now.Sub(l.lastAnswer) < l.timeout()/2 }
+
+// overloaded reports whether the lane has lately refused calls though its node is answering.
+func (l *lane) overloaded() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	return now.Sub(l.lastRefusal) < l.timeout() && l.answering(now)
 }
 
 // withdraw keeps c from being sent, unless it is too late for that.

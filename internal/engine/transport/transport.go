@@ -275,11 +275,14 @@ func (t *Transport) useDriver(ctx context.Context, limit time.Duration, use func
 // Behind reports whether err, the failure of a request for key, shows only that this process
 // asks too much: the request was refused, or ran out of time while its node answered others.
 func (t *Transport) Behind(key string, err error) bool {
+	if errors.Is(err, errs.ErrOverloaded) || errors.Is(err, errs.ErrOwnLoad) {
+		return true
+	}
 	if errors.Is(err, errTimedOut) || errors.Is(err, errWithdrawn) {
 		last := time.Duration(t.router.settled(key).lastAnswer.Load())
 		return last > 0 && time.Since(t.started)-last < t.timeout/4
 	}
-	return errors.Is(err, errs.ErrOverloaded)
+	return false
 }
 
 // Breaker returns the breaker of the node that serves key. The transport neither

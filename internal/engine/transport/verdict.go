@@ -16,6 +16,7 @@ var (
 	errOwn = errors.New("ended by the transport")
 
 	errTimedOut     = errs.Mark(errOwn, errors.New("no reply within Config.Timeout"))
+	errTimedOutBusy = fmt.Errorf("%w: %w", errTimedOut, errs.ErrOwnLoad)
 	errClosedSent   = errs.Mark(errOwn, errs.ErrClosed)
 	errClosedUnsent = wire.NotSent(errClosedSent)
 	errWithdrawn    = wire.NotSent(errs.Mark(errOwn, errors.New("not sent within Config.Timeout")))
@@ -109,6 +110,9 @@ func (c *call) giveUp(ctx context.Context) {
 		// That context was the transport's, and must not pass for the caller's.
 		cause = errTimedOut
 	}
+	if errors.Is(cause, errTimedOut) && c.lane != nil && c.lane.overloaded() {
+		cause = errTimedOutBusy
+	}
 	unknown := c.uncertain && c.kind == Once
 	switch ended := ctx.Err(); {
 	case ended != nil && unknown:
@@ -120,7 +124,7 @@ func (c *call) giveUp(ctx context.Context) {
 	case errors.Is(cause, errs.ErrOverloaded) && !c.mayHaveRun:
 		c.Err = errs.ErrOverloaded
 	case errors.Is(cause, errs.ErrOverloaded): // which would promise that it was not sent
-		c.Err = fmt.Errorf("%w: %w", errs.ErrUnavailable, errTimedOut)
+		c.Err = fmt.Errorf("%w: %w", errs.ErrUnavailable, errTimedOutBusy)
 	default:
 		c.Err = fmt.Errorf("%w: %w", errs.ErrUnavailable, cause)
 	}

@@ -19,6 +19,10 @@ var (
 	ErrOverloaded     = Mark(ErrUnavailable, errors.New("this process asks more of redis than it can answer in time"))
 )
 
+// ErrOwnLoad marks a call that was sent, and ran out of time while its process was overloaded.
+// It cannot be ErrOverloaded, which promises that nothing was sent.
+var ErrOwnLoad = errors.New("the process is overloaded")
+
 // ErrAfterClose is what a call gets that the Client's Close cut short or came before.
 var ErrAfterClose = fmt.Errorf("%w: %w", ErrUnavailable, ErrClosed)
 
@@ -50,10 +54,10 @@ func IsOutage(err error) bool {
 	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOutcomeUnknown)
 }
 
-// IsDown is [IsOutage] less ErrOverloaded. Redis is at work then, and a fallback would
-// only be handed the flood.
+// IsDown is [IsOutage] less ErrOverloaded and ErrOwnLoad. Redis is at work then, and a
+// fallback would only be handed the flood.
 func IsDown(err error) bool {
-	return IsOutage(err) && !errors.Is(err, ErrOverloaded)
+	return IsOutage(err) && !errors.Is(err, ErrOverloaded) && !errors.Is(err, ErrOwnLoad)
 }
 
 type marked struct {
