@@ -189,7 +189,8 @@ func (b *loadBatch[V]) goWithout(f *flight, err error, began moment) {
 		f.stage = stageUnleased
 		return
 	}
-	b.flights.finish(f, outcome{err: err, began: began, refused: errs.IsOutage(err)})
+	err = asOverload(err)
+	b.flights.finish(f, outcome{err: err, began: began, refused: errors.Is(err, errs.ErrOverloaded)})
 }
 
 // stamp takes the tags' versions for the flights that have just been granted a lease. One

@@ -25,7 +25,7 @@ type outcome struct {
 	record  record
 	err     error
 	from    origin
-	refused bool // overload failed the claim, so nothing was loaded
+	refused bool // err is the claim's ErrOverloaded, so nothing was loaded
 	// began is when the latest step that vouches for the outcome began: the load, a
 	// read, or a store that found its lease and its tags unchanged. It answers only those
 	// who arrived earlier.

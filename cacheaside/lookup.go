@@ -2,6 +2,7 @@ package cacheaside
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redrally/redrally/internal/kit/errs"
@@ -36,6 +37,15 @@ func (c *Cache[V]) newLookup(key string) lookup[V] {
 	return lookup[V]{key: key, entry: c.remote.entries.Key(key), permit: permit, arrived: c.flights.clock.now()}
 }
 
+// asOverload makes a refusal of a lookup that ran out of time under overload. It was sent,
+// but its caller cannot tell: nothing was loaded or stored.
+func asOverload(err error) error {
+	if errors.Is(err, errs.ErrOwnLoad) {
+		return errs.ErrOverloaded
+	}
+	return err
+}
+
 // consider decides what follows from a lookup's read. That fails the lookup only if
 // Redis is up and refuses it, which falling back on the source would hide, or if the
 // process is overloaded, when the source would be handed the flood.
@@ -47,7 +57,7 @@ func (c *Cache[V]) consider(l *lookup[V], found finding) {
 		l.need, l.from = needFlight, fromOutage
 		return
 	case err != nil:
-		l.err = err
+		l.err = asOverload(err)
 		return
 	}
 

@@ -15,6 +15,7 @@ import (
 	"github.com/redrally/redrally/internal/engine/wire"
 	"github.com/redrally/redrally/internal/engine/wire/goredis"
 	"github.com/redrally/redrally/internal/kit/connect"
+	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/test/redisproc"
 	"github.com/redrally/redrally/internal/test/redistest"
 )
@@ -113,6 +114,37 @@ func TestAValueWhoseStoreIsRefusedIsReturnedAndFreesItsLease(t *testing.T) {
 		assert.Equal(t, 1, get(t, c, "amy", 1))
 		assert.Empty(t, env.AllKeys(t))
 		assert.Zero(t, c.Stats().Degraded)
+	})
+}
+
+// timingOut fails one command as if it had been sent, and had run out of time under overload.
+type timingOut struct {
+	wire.Driver
+	command string // or the start of a script
+}
+
+func (d timingOut) Send(ctx context.Context, commands []wire.Command) {
+	first := commands[0]
+	if first.Args[0] == d.command || first.Script != nil && strings.HasPrefix(first.Script.Source, d.command) {
+		wire.Fail(commands, errs.ErrOwnLoad)
+		return
+	}
+	d.Driver.Send(ctx, commands)
+}
+
+func TestALookupThatTimesOutUnderOverloadIsRefused(t *testing.T) {
+	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
+		driver, err := goredis.New(env.Admin)
+		require.NoError(t, err)
+		for _, command := range []string{"HMGET", "-- claim.lua"} {
+			client, err := connect.NewClient(timingOut{driver, command}, redrally.Config{Prefix: env.Prefix, Timeout: time.Minute})
+			require.NoError(t, err)
+			c := open(t, client, config{})
+			_, err = c.Get(t.Context(), "amy", returns(1))
+			require.ErrorIs(t, err, redrally.ErrOverloaded, command)
+			assert.Zero(t, c.Stats().Loads)
+			require.NoError(t, client.Close())
+		}
 	})
 }
 

@@ -54,11 +54,10 @@ func (l *lane) allowance(parts time.Duration) time.Duration {
 
 // refusal tells the process's own queue from a node that has stopped answering.
 func (l *lane) refusal(now time.Time) error {
-	if !l.answering(now) {
-		return errWithdrawn
+	if l.answering(now) {
+		return errOverloaded
 	}
-	l.lastRefusal = now
-	return errOverloaded
+	return errWithdrawn
 }
 
 func (l *lane) answering(now time.Time) bool { return now.Sub(l.lastAnswer) < l.timeout()/2 }
