@@ -115,7 +115,9 @@ func BenchmarkRebuild(b *testing.B) {
 	for range 2 { // confirms it, then removes it
 		require.NoError(b, seasons.HandOver(ctx, nil))
 	}
-	require.Zero(b, server.Admin.DBSize(ctx).Val())
+	left := server.Admin.Keys(ctx, "*").Val()
+	require.Len(b, left, 1)
+	require.Regexp(b, ":seasons$", left[0], "only the series' note of what it has removed is left")
 	for server.Admin.InfoMap(ctx, "memory").Item("Memory", "lazyfree_pending_objects") != "0" {
 		time.Sleep(10 * time.Millisecond)
 	}

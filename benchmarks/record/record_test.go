@@ -188,7 +188,7 @@ func BenchmarkPages(b *testing.B) {
 		name := fmt.Sprint("page of 20 in ", players)
 		store := filledStore(b, client, name, players)
 		sides = append(sides, compare.Calls(name, compare.Standard, func(ctx context.Context, _, n int) error {
-			from := profileOf(n * 7919 % (players * 7 / 10)).Nick // "nick8..." and "nick9..." fill the last page
+			from := profileOf(players/10 + n*7919%(players*6/10)).Nick // "nick7..." to "nick9..." fill the last page
 			page, err := store.Find(ctx, record.Query{Index: "nick", From: from, Limit: 20})
 			if err == nil && (len(page.Records) != 20 || page.Records[0].Value.Nick != from) {
 				err = fmt.Errorf("the page from %s is %+v", from, page)
