@@ -64,7 +64,7 @@ linters:
     rules:
       - path: (_test\.go|^internal/test/)
         linters: [gosec]
-        text: "G101|G204|G304|G70" # tests make up passwords, and choose the programs and files that they use
+        text: "G101|G120|G204|G304|G70" # tests make up passwords, and choose the requests, programs and files that they use
 
 formatters:
   enable:
