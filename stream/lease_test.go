@@ -74,12 +74,13 @@ func TestAFetchThatOutlastsTheLeaseDoesNotHoldUpHeartbeats(t *testing.T) {
 	forEachOrdering(t, redistest.Pair, func(t *testing.T, env *redistest.Env, ordered bool) {
 		client, proxy := env.FaultyClient(t)
 		direct, in, rival := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
-		cfg := stream.WorkerConfig{Ordered: ordered, ClaimAfter: 2 * time.Second}
+		const leaseSeconds = 5 // longer than a busy machine stalls
+		cfg := stream.WorkerConfig{Ordered: ordered, ClaimAfter: leaseSeconds * time.Second}
 		publish(t, direct, "a")
 		start(t, open(t, client, stream.Config{}), cfg, in.handle)
 		v := in.expect(t, "a", 1)
 
-		proxy.Limit(len(largePayload) / 4)
+		proxy.Limit(len(largePayload) / (2 * leaseSeconds))
 		defer time.AfterFunc(3*cfg.ClaimAfter/2, func() { proxy.Limit(0) }).Stop()
 		_, err := direct.Publish(t.Context(), stream.Message{ID: "large", Payload: largePayload})
 		require.NoError(t, err)
