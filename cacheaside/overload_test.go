@@ -92,58 +92,48 @@ func TestALeaseIsRenewedAheadOfOtherWork(t *testing.T) {
 	})
 }
 
-// refusingStores fails every store as an overloaded lane would, and passes the rest on.
-type refusingStores struct{ wire.Driver }
+// failing fails one command with err, and passes the rest on.
+type failing struct {
+	wire.Driver
+	command string // or the start of a script
+	err     error
+}
 
-func (r refusingStores) Send(ctx context.Context, commands []wire.Command) {
-	if script := commands[0].Script; script != nil && strings.HasPrefix(script.Source, "-- store.lua") {
-		wire.Fail(commands, wire.NotSent(redrally.ErrOverloaded))
+func (f failing) Send(ctx context.Context, commands []wire.Command) {
+	first := commands[0]
+	if first.Args[0] == f.command || first.Script != nil && strings.HasPrefix(first.Script.Source, f.command) {
+		wire.Fail(commands, f.err)
 		return
 	}
-	r.Driver.Send(ctx, commands)
+	f.Driver.Send(ctx, commands)
+}
+
+func openFailing(t *testing.T, env *redistest.Env, command string, failure error) *cacheaside.Cache[int] {
+	t.Helper()
+	driver, err := goredis.New(env.Admin)
+	require.NoError(t, err)
+	client, err := connect.NewClient(failing{driver, command, failure}, redrally.Config{Prefix: env.Prefix, Timeout: time.Minute})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, client.Close()) })
+	return open(t, client, config{})
 }
 
 func TestAValueWhoseStoreIsRefusedIsReturnedAndFreesItsLease(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
-		driver, err := goredis.New(env.Admin)
-		require.NoError(t, err)
-		client, err := connect.NewClient(refusingStores{driver}, redrally.Config{Prefix: env.Prefix, Timeout: time.Minute})
-		require.NoError(t, err)
-		defer client.Close()
-		c := open(t, client, config{})
+		c := openFailing(t, env, "-- store.lua", wire.NotSent(redrally.ErrOverloaded))
 		assert.Equal(t, 1, get(t, c, "amy", 1))
 		assert.Empty(t, env.AllKeys(t))
 		assert.Zero(t, c.Stats().Degraded)
 	})
 }
 
-// timingOut fails one command as if it had been sent, and had run out of time under overload.
-type timingOut struct {
-	wire.Driver
-	command string // or the start of a script
-}
-
-func (d timingOut) Send(ctx context.Context, commands []wire.Command) {
-	first := commands[0]
-	if first.Args[0] == d.command || first.Script != nil && strings.HasPrefix(first.Script.Source, d.command) {
-		wire.Fail(commands, errs.ErrOwnLoad)
-		return
-	}
-	d.Driver.Send(ctx, commands)
-}
-
 func TestALookupThatTimesOutUnderOverloadIsRefused(t *testing.T) {
 	redistest.RunOn(t, redistest.Pair[:1], func(t *testing.T, env *redistest.Env) {
-		driver, err := goredis.New(env.Admin)
-		require.NoError(t, err)
 		for _, command := range []string{"HMGET", "-- claim.lua"} {
-			client, err := connect.NewClient(timingOut{driver, command}, redrally.Config{Prefix: env.Prefix, Timeout: time.Minute})
-			require.NoError(t, err)
-			c := open(t, client, config{})
-			_, err = c.Get(t.Context(), "amy", returns(1))
+			c := openFailing(t, env, command, errs.ErrOwnLoad)
+			_, err := c.Get(t.Context(), "amy", returns(1))
 			require.ErrorIs(t, err, redrally.ErrOverloaded, command)
 			assert.Zero(t, c.Stats().Loads)
-			require.NoError(t, client.Close())
 		}
 	})
 }
