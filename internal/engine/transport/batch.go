@@ -25,6 +25,7 @@ type batch struct {
 	key      string // of the first call, even if that stays in the queue
 	calls    []*call
 	cost     int
+	expected int // the part of cost that stands for replies
 	sentAt   time.Time
 	deadline time.Time
 
@@ -97,6 +98,19 @@ func (b *batch) conclude() {
 			c.settle(result)
 		}
 	}
+}
+
+// spentShare returns the share of b's cost that proved real: a miss is costed as if it would
+// find a value. Only the sender may call it, once b has been answered.
+func (b *batch) spentShare() float64 {
+	missing := b.expected
+	for i := 0; i < len(b.commands) && missing > 0; i++ {
+		missing -= sizeOf(&b.commands[i].Reply)
+	}
+	if missing <= 0 {
+		return 1
+	}
+	return 1 - float64(missing)/float64(b.cost)
 }
 
 // metReplica reports whether any command or merged call was refused with READONLY. The

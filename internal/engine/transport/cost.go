@@ -23,8 +23,10 @@ const (
 )
 
 func (r *Request) cost() int {
-	return callCost + argumentCost*(len(r.keys)+len(r.args)) + r.bytes() + r.expect + r.learn.estimate()
+	return callCost + argumentCost*(len(r.keys)+len(r.args)) + r.bytes() + r.replyCost()
 }
+
+func (r *Request) replyCost() int { return r.expect + r.learn.estimate() }
 
 func (r *Request) class(cost int) class {
 	large := cost >= largeCost || r.urgent && cost >= largeUrgentCost

@@ -155,6 +155,7 @@ func (l *lane) finish(b *batch, answered bool, now time.Time) (awaited bool) {
 	case answered:
 		l.lastAnswer = now
 		b.compareWith(l.inFlight[:i], l.inFlight[i:], now)
+		l.window.countSpent(b)
 		if l.window.observe(b, now); l.behind(now) {
 			l.drain.observe(b.cost, l.window.limit, now, l.timeout())
 		} else {

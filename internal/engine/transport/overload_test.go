@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -125,5 +126,61 @@ func TestSilentConnectionsDoNotKeepTheWindowSmall(t *testing.T) {
 		busy := offer(t.Context(), tr, write(strings.Repeat("x", 1000)), time.Second/calls, time.Second)
 		assert.Len(t, busy.succeeded, calls)
 		assert.Less(t, percentile(busy.succeeded, 50), 40*time.Millisecond)
+	})
+}
+
+// narrow is a model whose time goes on the bytes of requests. Every read is a miss.
+type narrow struct {
+	model
+	perByte time.Duration
+}
+
+func (n *narrow) Send(ctx context.Context, commands []wire.Command) {
+	n.mu.Lock()
+	if n.free.Before(time.Now()) {
+		n.free = time.Now()
+	}
+	for _, command := range commands {
+		n.free = n.free.Add(time.Duration(len(command.Args[0])) * n.perByte)
+	}
+	n.mu.Unlock()
+	n.model.Send(ctx, commands)
+}
+
+// missAll makes so many reads, each of which is expected to bring a value and brings none.
+func missAll(t *testing.T, tr *transport.Transport, reads, valueSize int) {
+	t.Helper()
+	miss := transport.Command(transport.Repeatable, "key", "GET").Expect(valueSize)
+	for _, result := range tr.DoAll(t.Context(), slices.Repeat([]transport.Request{miss}, reads)) {
+		require.NoError(t, result.Err)
+	}
+}
+
+func TestMissesDoNotOpenTheWindowToTheStoresThatFollow(t *testing.T) {
+	const valueSize = 7000
+	for name, smallCalls := range map[string]time.Duration{"alone": 0, "among small calls": 100 * time.Millisecond} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				tr := transport.New(&narrow{model{rtt: time.Millisecond}, 2 * time.Microsecond}, timeout, quiet)
+				defer tr.Close()
+				small := make(chan *tally)
+				go func() { small <- offer(t.Context(), tr, write("a"), 300*time.Microsecond, smallCalls) }()
+				missAll(t, tr, 5000, valueSize)
+				<-small
+
+				stores := offer(t.Context(), tr, write(strings.Repeat("x", valueSize)), time.Microsecond, 500*time.Microsecond)
+				assert.Empty(t, stores.other, "what the link cannot carry in time is not sent")
+				assert.NotEmpty(t, stores.refused)
+			})
+		})
+	}
+}
+
+func TestMissesStillFillALongLink(t *testing.T) {
+	const rtt = 100 * time.Millisecond
+	onModel(t, &model{rtt: rtt}, func(t *testing.T, tr *transport.Transport) {
+		begin := time.Now()
+		missAll(t, tr, 5000, 7000)
+		assert.Less(t, time.Since(begin), 45*rtt, "a third of the round trips that the first window would need")
 	})
 }

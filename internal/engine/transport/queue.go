@@ -114,6 +114,7 @@ func (l *lane) fill(b *batch) {
 		}
 		c.stage, c.waited = sent, max(b.sentAt.Sub(c.queuedAt), 0)
 		b.cost += c.cost
+		b.expected += c.replyCost()
 		patience += c.patience(c.queuedAt, l.timeout())
 	}
 	b.calls = slices.DeleteFunc(l.queue[:n:n], func(c *call) bool { return c.stage == withdrawn })

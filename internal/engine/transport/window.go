@@ -28,13 +28,14 @@ type window struct {
 	limit   int           // on the cost in flight
 	latency time.Duration // of recent batches; it falls at once and rises slowly
 	base    time.Duration // the latency that is the link's own
+	spent   float64       // the share of recent cost that proved real
 	// patience is how long recent callers were ready to wait: the timeout, or less if their
 	// contexts had deadlines.
 	patience time.Duration
 }
 
 func newWindow(timeout time.Duration) window {
-	return window{timeout: timeout, limit: firstWindow, patience: timeout}
+	return window{timeout: timeout, limit: firstWindow, spent: 1, patience: timeout}
 }
 
 // observe takes in a batch that was answered, or given up, at now.
@@ -53,12 +54,28 @@ func (w *window) observe(b *batch, now time.Time) {
 	}
 	switch {
 	case took <= target:
-		w.limit = min(max(w.limit, fits(b.load-b.overtaken, max(took, b.slowest))), maxWindow)
+		w.grow(fits(b.load-b.overtaken, max(took, b.slowest)))
 	case w.limit == minWindow && b.load <= minWindow+minBatches*b.cost:
 		w.base = w.latency // sending less has not helped, so the link has become longer
 	default:
 		w.limit = max(min(w.limit, fits(b.load, took)), minWindow)
 	}
+}
+
+// countSpent takes in an answered batch, by its weight in the load that it was part of.
+func (w *window) countSpent(b *batch) {
+	if b.cost > 0 {
+		w.spent += (b.spentShare() - w.spent) * float64(b.cost) / float64(b.load)
+	}
+}
+
+// grow raises the limit towards what a batch suggests. Replies that were expected and did not come
+// show nothing of the link, which the stores that follow a run of misses would then choke. So they
+// make it grow slowly and not far, unless the link is long and a small window would cost much.
+func (w *window) grow(suggested int) {
+	trust := min(max(w.spent, float64(w.base)/float64(w.target())), 1)
+	suggested = min(suggested, max(int(trust*maxWindow), firstWindow))
+	w.limit += int(trust * float64(max(suggested-w.limit, 0)))
 }
 
 // compareWith relates b, which was answered at now, to the batches that are still in flight.
