@@ -90,6 +90,7 @@ func drive(t *testing.T, name string, take step, faults bool) *progress {
 			case err != nil:
 				steps.failed.Add(1)
 				steps.failure.Store(&err)
+				time.Sleep(pace) // or a moment's refusal would fail every step that is overdue
 			}
 			steps.taken.Add(1)
 		}
