@@ -115,6 +115,13 @@ func (t *Transport) Do(ctx context.Context, request Request) (wire.Value, error)
 // pass no more than a few thousand at a time, since they share one time limit unless
 // they or their replies are large.
 func (t *Transport) DoAll(ctx context.Context, requests []Request) []Result {
+	switch len(requests) {
+	case 0:
+		return nil
+	case 1: // which is quicker
+		reply, err := t.Do(ctx, requests[0])
+		return []Result{{Reply: reply, Err: err}}
+	}
 	calls := make([]call, len(requests))
 	pending := make([]*call, len(requests))
 	from := &caller{}

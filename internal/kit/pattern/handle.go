@@ -50,15 +50,7 @@ func (h *Handle) Do(ctx context.Context, request transport.Request) (wire.Value,
 
 // DoAll is [transport.Transport.DoAll].
 func (h *Handle) DoAll(ctx context.Context, requests []transport.Request) []transport.Result {
-	switch len(requests) {
-	case 0:
-		return nil
-	case 1: // which is quicker
-		reply, err := h.Do(ctx, requests[0])
-		return []transport.Result{{Reply: reply, Err: err}}
-	default:
-		return h.engine.Transport.DoAll(ctx, requests)
-	}
+	return h.engine.Transport.DoAll(ctx, requests)
 }
 
 // Block is [transport.Transport.Block].
