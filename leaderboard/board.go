@@ -14,6 +14,7 @@ import (
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/pattern"
+	"github.com/redrally/redrally/internal/kit/scores"
 )
 
 //go:embed scripts/*.lua
@@ -89,7 +90,7 @@ func newBoard(h *pattern.Handle, cfg Config, l layout) *Board {
 		h: h, cfg: cfg, encoding: newEncoding(cfg), readOnly: l.readOnly,
 		shards:   []*shard{newShard(cfg, stored, l.keys, l.in, l.readOnly)},
 		settings: strings.TrimSpace(stored + " " + l.in.schedule),
-		from:     time.Unix(0, 0).UTC(), until: time.UnixMicro(exactLimit).UTC(),
+		from:     time.Unix(0, 0).UTC(), until: time.UnixMicro(scores.ExactLimit).UTC(),
 	}
 	// These shards have no series to check the schedule against, so it joins their settings.
 	for _, part := range l.parts {

@@ -26,11 +26,10 @@ import (
 // player's recent ones, oldest first, each followed by a byte for its generation. If there are
 // any, extra is one byte: 128 plus their count, plus 64 in place of ModeSum's "z".
 const (
-	exactLimit = scores.ExactLimit
-	timeBytes  = 7 // microseconds since 1970, most significant first
-	noTime     = 1<<(8*timeBytes) - 1
-	zeroCode   = "_"
-	markBytes  = 14 // fits Redis's 16-byte size class; a billion marks collide once in 10^16
+	timeBytes = 7 // microseconds since 1970, most significant first
+	noTime    = 1<<(8*timeBytes) - 1
+	zeroCode  = "_"
+	markBytes = 14 // fits Redis's 16-byte size class; a billion marks collide once in 10^16
 )
 
 func errCorrupt(stored string) error {
@@ -52,7 +51,7 @@ func formatScore(score float64) string {
 	switch size := math.Abs(score); {
 	case size == 0:
 		return "0"
-	case size >= 0.001 && size < exactLimit:
+	case size >= 0.001 && size < scores.ExactLimit:
 		return strconv.FormatFloat(score, 'f', -1, 64)
 	default:
 		return strconv.FormatFloat(score, 'e', 16, 64)
@@ -128,7 +127,7 @@ func (e encoding) member(r Result, at time.Time) string {
 // orient turns a time into its code, and back.
 func (e encoding) orient(micros uint64) uint64 {
 	if e.descending {
-		return exactLimit - 1 - micros
+		return scores.ExactLimit - 1 - micros
 	}
 	return micros
 }
@@ -196,7 +195,7 @@ func (e encoding) parsePlayer(code string) string {
 func mark(matchID string, r Result) string {
 	text := make([]byte, 0, 128)
 	if r.Contributor != "" { // with a length that no match's ID has
-		text = append(binary.AppendUvarint(text, uint64(maxID+len(r.Contributor))), r.Contributor...)
+		text = append(binary.AppendUvarint(text, uint64(scores.MaxID+len(r.Contributor))), r.Contributor...)
 	}
 	text = binary.AppendUvarint(text, uint64(len(matchID)))
 	sum := sha256.Sum256(append(append(text, matchID...), r.Player...))

@@ -14,6 +14,7 @@ import (
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/keys"
 	"github.com/redrally/redrally/internal/kit/run"
+	"github.com/redrally/redrally/internal/kit/scores"
 )
 
 // GroupsConfig describes the boards of many groups. Period and Zone are stored with them, and a
@@ -95,7 +96,7 @@ func (g *Groups) Board(group string, at time.Time) (*Board, error) {
 	return g.board(season, group), nil
 }
 
-func checkGroup(group string) error { return errs.CheckText("the group", group, maxID) }
+func checkGroup(group string) error { return errs.CheckText("the group", group, scores.MaxID) }
 
 func (g *Groups) board(season Season, group string) *Board {
 	id := groupID(season.ID, group)

@@ -11,6 +11,7 @@ import (
 	"github.com/redrally/redrally/internal/kit/errs"
 	"github.com/redrally/redrally/internal/kit/lua"
 	"github.com/redrally/redrally/internal/kit/run"
+	"github.com/redrally/redrally/internal/kit/scores"
 )
 
 var importScript = script("import")
@@ -28,7 +29,7 @@ var importScript = script("import")
 func (b *Board) Import(ctx context.Context, id string, totals iter.Seq2[Total, error]) (err error) {
 	ctx, span := b.h.Begin(ctx, "import")
 	defer span.Finish(&err)
-	if err := cmp.Or(b.cfg.checkNewFormat("Import"), errs.CheckText("the import's ID", id, maxID)); err != nil {
+	if err := cmp.Or(b.cfg.checkNewFormat("Import"), errs.CheckText("the import's ID", id, scores.MaxID)); err != nil {
 		return err
 	}
 	if totals == nil {

@@ -13,7 +13,6 @@ import (
 
 // Limits on a match. Past them the error is [redrally.ErrInvalid].
 const (
-	maxID       = scores.MaxID
 	maxMetadata = 512 // bytes
 	maxResults  = 500
 )
@@ -66,7 +65,7 @@ type Result struct {
 // encodeMatch checks m and writes it as scripts/batch.lua reads it.
 func (b *Board) encodeMatch(m Match) ([]string, error) {
 	if b.cfg.Mode == ModeSum || m.ID != "" {
-		if err := errs.CheckText("Match.ID", m.ID, maxID); err != nil {
+		if err := errs.CheckText("Match.ID", m.ID, scores.MaxID); err != nil {
 			return nil, err
 		}
 	}
@@ -153,7 +152,7 @@ func checkPlayers(results []Result) error {
 	type who struct{ player, contributor string }
 	seen := make(map[who]bool, len(results))
 	for _, r := range results {
-		if err := cmp.Or(scores.CheckPlayer(r.Player), errs.CheckSize("Result.Contributor", r.Contributor, maxID)); err != nil {
+		if err := cmp.Or(scores.CheckPlayer(r.Player), errs.CheckSize("Result.Contributor", r.Contributor, scores.MaxID)); err != nil {
 			return err
 		}
 		if seen[who{r.Player, r.Contributor}] {

@@ -34,7 +34,7 @@ func (b *Board) Range(ctx context.Context, from int64, n int) (_ []Entry, err er
 	if from < 1 {
 		return nil, errs.Invalidf("from is %d; positions count from 1", from)
 	}
-	w, err := b.window(ctx, n, scoreRange{}, origin{index: min(from, exactLimit/2) - 1})
+	w, err := b.window(ctx, n, scoreRange{}, origin{index: min(from, scores.ExactLimit/2) - 1})
 	return w.entries(), err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/redrally/redrally/internal/engine/transport"
 	"github.com/redrally/redrally/internal/kit/errs"
+	"github.com/redrally/redrally/internal/kit/scores"
 )
 
 var voidScript = script("void")
@@ -29,7 +30,7 @@ var voidScript = script("void")
 func (b *Board) Void(ctx context.Context, m Match) (err error) {
 	ctx, span := b.h.Begin(ctx, "void")
 	defer span.Finish(&err)
-	if err := cmp.Or(b.cfg.checkNewFormat("Void"), errs.CheckText("Match.ID", m.ID, maxID)); err != nil {
+	if err := cmp.Or(b.cfg.checkNewFormat("Void"), errs.CheckText("Match.ID", m.ID, scores.MaxID)); err != nil {
 		return err
 	}
 	args, err := b.encodeResults(m)

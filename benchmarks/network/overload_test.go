@@ -83,9 +83,9 @@ func overload(b *testing.B, server compare.Redis, client *redrally.Client, op co
 
 	length := compare.Size(*floodTime, 10*time.Millisecond)
 	early, late := heapAfter(length/3), heapAfter(length*9/10)
-	start, idle := time.Now(), server.CPUSeconds(b)
+	start, before := time.Now(), server.CPUSeconds(b)
 	flood := compare.Offer(b, times*capacity, length, op)
-	took, busy := time.Since(start), server.CPUSeconds(b)-idle
+	took, busy := time.Since(start), server.CPUSeconds(b)-before
 	time.Sleep(time.Until(start.Add(length + compare.Size(time.Second, 0))))
 	calm := compare.Offer(b, capacity/4, length/30, op)
 	require.NoError(b, lease.Context().Err(), "the lock was lost")
