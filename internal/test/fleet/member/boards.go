@@ -40,6 +40,40 @@ func (m *member) openBoard(settings string) (*leaderboard.Board, leaderboard.Con
 	return board, cfg, err
 }
 
+func (m *member) openSeries(settings string, period leaderboard.Period) (*leaderboard.Seasons, leaderboard.Config, error) {
+	_, cfg, err := m.openBoard(settings)
+	if err != nil {
+		return nil, cfg, err
+	}
+	series, err := leaderboard.NewSeasons(m.client, leaderboard.SeasonsConfig{Board: cfg, Period: period})
+	return series, cfg, err
+}
+
+// onBoardAndSeason runs check on a plain board, and then on a season that is under way.
+func (m *member) onBoardAndSeason(settings string, check func(name string, board *leaderboard.Board) error) error {
+	board, cfg, boardErr := m.openBoard(settings)
+	series, _, err := m.openSeries(settings, leaderboard.Every(3650*24*time.Hour, time.Unix(0, 0)))
+	if err := errors.Join(boardErr, err); err != nil {
+		return err
+	}
+	season, err := series.At(time.Now())
+	if err != nil {
+		return err
+	}
+	for i, board := range []*leaderboard.Board{board, season.Board} {
+		name := []string{"the board ", "the season "}[i] + cfg.Name
+		if err := check(name, board); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func expectScore(ctx context.Context, board *leaderboard.Board, want float64) error {
+	amy, err := board.Get(ctx, "amy")
+	return errors.Join(err, expect("the score", amy.Score, want))
+}
+
 func point(n int) leaderboard.Match {
 	return leaderboard.Match{ID: strconv.Itoa(n), At: time.Now(), Results: []leaderboard.Result{{Player: "amy", Score: 1}}}
 }
@@ -60,65 +94,58 @@ func submitPoints(ctx context.Context, board *leaderboard.Board, matches int) (c
 
 // sharedBoard has both members submit the same matches to a board that one of them made.
 func (m *member) sharedBoard(ctx context.Context, maker, settings string) error {
-	board, cfg, err := m.openBoard(settings)
-	if err == nil && m.name == maker {
-		err = board.Create(ctx)
-	}
-	if err := errors.Join(err, m.meet(ctx, cfg.Name)); err != nil {
-		return err
-	}
-	counted, err := submitPoints(ctx, board, turns)
-	if err != nil {
-		return err
-	}
-	if counted, err = m.sum(ctx, cfg.Name+": counted", counted); err != nil {
-		return err
-	}
-	amy, err := board.Get(ctx, "amy")
-	return errors.Join(err, expect(cfg.Name+": matches counted", counted, turns), expect(cfg.Name+": the score", amy.Score, turns))
-}
-
-// newFormat has the release meet a board and a season that it cannot read. Each of its calls
-// must be refused, and change nothing.
-func (m *member) newFormat(ctx context.Context, settings string) error {
-	board, cfg, err := m.openBoard(settings)
-	if err != nil {
-		return err
-	}
-	series, err := leaderboard.NewSeasons(m.client, leaderboard.SeasonsConfig{
-		Board: cfg, Period: leaderboard.Every(3650*24*time.Hour, time.Unix(0, 0)),
-	})
-	if err != nil {
-		return err
-	}
-	season, err := series.At(time.Now())
-	if err != nil {
-		return err
-	}
-	for i, board := range []*leaderboard.Board{board, season.Board} {
-		name := fmt.Sprint(cfg.Name, i)
-		if m.name == "new" {
-			_, err = submitPoints(ctx, board, 2)
+	return m.onBoardAndSeason(settings, func(name string, board *leaderboard.Board) (err error) {
+		if m.name == maker {
+			err = board.Create(ctx)
 		}
 		if err := errors.Join(err, m.meet(ctx, name)); err != nil {
 			return err
 		}
-		if m.name == "old" {
-			err = refusesAll(ctx, board)
-		}
-		if err = errors.Join(err, m.meet(ctx, name+": tried")); err == nil && m.name == "new" {
-			var amy leaderboard.Entry
-			_, err = submitPoints(ctx, board, 3)
-			if err == nil {
-				amy, err = board.Get(ctx, "amy")
-			}
-			err = errors.Join(err, expect("the score", amy.Score, 3))
-		}
+		counted, err := submitPoints(ctx, board, turns)
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return err
 		}
+		counted, err = m.sum(ctx, name+": counted", counted)
+		return errors.Join(err, expect("matches counted", counted, turns), expectScore(ctx, board, turns))
+	})
+}
+
+// newFormat has the release meet a board that it cannot read. Each of its calls must be refused,
+// and change nothing. Delete is the exception: it reads no settings, and removes only the keys
+// that it knows.
+func (m *member) newFormat(ctx context.Context, settings string) error {
+	return m.onBoardAndSeason(settings, func(name string, board *leaderboard.Board) error {
+		for i, turn := range []struct {
+			member string
+			take   func() error
+		}{
+			{"new", func() error { return errOf(submitPoints(ctx, board, 2)) }},
+			{"old", func() error { return refusesAll(ctx, board) }},
+			{"new", func() error { return errors.Join(errOf(submitPoints(ctx, board, 3)), expectScore(ctx, board, 3)) }},
+			{"old", func() error { return board.Delete(ctx) }},
+			{"new", func() error { return finishDelete(ctx, board) }},
+		} {
+			if m.name == turn.member {
+				if err := turn.take(); err != nil {
+					return err
+				}
+			}
+			if err := m.meet(ctx, fmt.Sprint(name, ": turn ", i)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// finishDelete checks that what the release's Delete has left is not taken for a board, and can be removed.
+func finishDelete(ctx context.Context, board *leaderboard.Board) error {
+	top, err := board.Top(ctx, 1)
+	if errors.Is(err, redrally.ErrDataLost) {
+		err = nil
 	}
-	return nil
+	return errors.Join(err, expect("the players left", len(top), 0),
+		board.Delete(ctx), errOf(submitPoints(ctx, board, 1)), expectScore(ctx, board, 1))
 }
 
 func refusesAll(ctx context.Context, board *leaderboard.Board) error {
@@ -171,6 +198,5 @@ func (m *member) upgradedBoard(ctx context.Context) error {
 	if counted, err = m.sum(ctx, cfg.Name+": counted", counted); err != nil || m.name == "old" {
 		return err
 	}
-	amy, err := board.Get(ctx, "amy")
-	return errors.Join(err, expect("matches counted", counted, matches), expect("the upgraded score", amy.Score, matches))
+	return errors.Join(expect("matches counted", counted, matches), expectScore(ctx, board, matches))
 }

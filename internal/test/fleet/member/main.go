@@ -49,8 +49,8 @@ func (m *member) run(addr string) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for name, check := range map[string]func(context.Context) error{
 		"activity": m.visits, "cacheaside": m.cachedReads, "idgen": m.ids, "leaderboard": m.boards, "lock": m.locks,
-		"matchmaking": m.matches, "outbox, stream and feed": m.pipeline, "presence": m.heartbeats,
-		"ratelimit": m.limits, "session": m.logins,
+		"matchmaking": m.matches, "outbox, stream and feed": m.deliveries, "presence": m.heartbeats,
+		"ratelimit": m.limits, "rebuilds": m.rebuilds, "session": m.logins,
 	} {
 		group.Go(func() error {
 			if err := m.meet(ctx, name+" begins"); err != nil {
