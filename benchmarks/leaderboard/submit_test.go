@@ -88,6 +88,10 @@ end
 return redis.call('ZREVRANK', KEYS[1], ARGV[2])`)
 
 // BenchmarkSubmit adds one result to a board of 100,000 players, and gets the rank.
+//
+// Submit is bound by Redis's CPU: to order ties exactly, it replaces the sorted set's member and
+// keeps a hash beside it. A script with only those commands reaches 1.5 to 1.9 times the peer.
+// Keeping marks in the players' records saves memory, but no CPU.
 func BenchmarkSubmit(b *testing.B) {
 	const ours, marker, bare = "redrally on go-redis", "marker script", "bare ZINCRBY"
 	players := compare.Size(100_000, 1000)

@@ -60,7 +60,8 @@ func (db database) add(ctx context.Context, events ...outbox.Event) error {
 // redrally's events is published with its ID remembered; watermill's take a bare XADD.
 //
 // One key's events are published one after another, so "Publish alone" is the most that any
-// outbox could do for them.
+// outbox could do for them. With many keys the bound is PostgreSQL, mostly its moving of events
+// to the history that a replay reads: its statements and publishes alone reach 5.05 times the peer.
 func BenchmarkDrain(b *testing.B) {
 	db, server := newDatabase(b), compare.NewRedis(b)
 	backlog, source := compare.Size(10_000, 200), source{db.store, db.add}

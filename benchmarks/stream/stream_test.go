@@ -265,6 +265,7 @@ func asynqSide(b *testing.B, server compare.Redis) compare.Side {
 }
 
 // BenchmarkConsume drains a backlog of 128-byte messages with an empty handler.
+// A message costs about 3 µs of Go's CPU, of which the largest part is its handler's deadline.
 func BenchmarkConsume(b *testing.B) {
 	const bare, ordered = "bare XREADGROUP + XACK", "redrally ordered"
 	server := compare.NewRedis(b)
