@@ -12,19 +12,36 @@ import (
 
 	"github.com/redrally/redrally"
 	"github.com/redrally/redrally/driver/inmemory"
+	"github.com/redrally/redrally/internal/kit/run"
 	"github.com/redrally/redrally/internal/test/redistest"
 	"github.com/redrally/redrally/ratelimit"
 )
 
-// joinQueue starts a Wait, and returns once it has its slot. leave cancels it.
+// sleepingContext tells when a context is derived from it, as Wait does in order to sleep.
+type sleepingContext struct {
+	context.Context //nolint:containedctx // it is that context
+	asleep          run.Signal
+}
+
+// Value hides the cancellable parent, so that package context calls AfterFunc.
+func (sleepingContext) Value(any) any { return nil }
+
+func (c sleepingContext) AfterFunc(f func()) (stop func() bool) {
+	c.asleep.Raise()
+	return context.AfterFunc(c.Context, f)
+}
+
+// joinQueue starts a Wait, and returns once it has its slot and knows that: one that is
+// cancelled before the reply has nothing to give back. leave cancels it.
 func joinQueue(t *testing.T, l *ratelimit.Limiter) (leave func()) {
 	t.Helper()
 	before := peek(t, l, "amy").RetryAfter
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
-	result := make(chan error, 1)
-	go func() { result <- l.Wait(ctx, "amy") }()
-	redistest.Eventually(t, "the slot is reserved", func() bool { return peek(t, l, "amy").RetryAfter > before })
+	result, asleep := make(chan error, 1), run.NewSignal()
+	go func() { result <- l.Wait(sleepingContext{ctx, asleep}, "amy") }()
+	redistest.Receive(t, asleep)
+	require.Greater(t, peek(t, l, "amy").RetryAfter, before, "the slot is reserved")
 	return func() {
 		cancel()
 		require.ErrorIs(t, redistest.Receive(t, result), context.Canceled)
