@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,7 +28,7 @@ func TestAFailoverUndoesAnInvalidationThatDidNotWait(t *testing.T) {
 func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		c := open(t, env.Client(t, redistest.Timeout(4*time.Second)), config{WaitReplicas: 1})
+		c := open(t, env.Client(t), config{WaitReplicas: 1})
 		writes := map[string]func(key string) error{
 			"invalidate": func(key string) error { return c.Invalidate(t.Context(), key) },
 			"set":        func(key string) error { return c.Set(t.Context(), key, 2) },
@@ -41,6 +40,7 @@ func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 		}
 
 		pair.Lag(t)
+		env.CutWaits()
 		assert.Equal(t, 3, get(t, c, "loaded", 3), "loads do not wait")
 		var unconfirmed sync.WaitGroup
 		for key, write := range writes {
@@ -59,7 +59,7 @@ func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 func TestAnUnconfirmedInvalidationOfManyKeysStillRemovesThemAllFromThePrimary(t *testing.T) {
 	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		c := open(t, env.Client(t, redistest.Timeout(4*time.Second)), config{WaitReplicas: 1})
+		c := open(t, env.Client(t), config{WaitReplicas: 1})
 		keys := make([]string, 1500) // more than one round
 		for i := range keys {
 			keys[i] = strconv.Itoa(i)
@@ -67,6 +67,7 @@ func TestAnUnconfirmedInvalidationOfManyKeysStillRemovesThemAllFromThePrimary(t 
 		last := keys[len(keys)-1]
 		get(t, c, last, 1)
 		pair.Lag(t)
+		env.CutWaits()
 		require.ErrorIs(t, c.Invalidate(t.Context(), keys...), redrally.ErrNotReplicated)
 		assert.Equal(t, 2, get(t, c, last, 2))
 	})

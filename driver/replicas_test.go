@@ -17,9 +17,6 @@ import (
 	"github.com/redrally/redrally/internal/test/redistest"
 )
 
-// hasty is for clients whose waits are meant to run out.
-var hasty = redistest.Timeout(4 * time.Second)
-
 // replicated is a command that waits for one replica. Its key needs a hash tag.
 func replicated(kind transport.Kind, args ...string) transport.Request {
 	return transport.Command(kind, args[1], args...).Replicated(1, args[1])
@@ -50,7 +47,7 @@ func TestAConfirmedWriteSurvivesAFailover(t *testing.T) {
 func TestAnUnconfirmedWriteSaysWhetherItCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		s := open(t, env.Client(t, hasty))
+		s := open(t, env.Client(t, redistest.Timeout(10*time.Second))) // this wait runs out by itself
 		pair.Lag(t)
 		results := s.DoAll(t.Context(), []transport.Request{
 			replicated(transport.Once, "INCR", s.key("{once}")),
@@ -69,10 +66,11 @@ func TestAnUnconfirmedWriteSaysWhetherItCanBeRepeated(t *testing.T) {
 func TestARepeatWaitsForItsFirstCopy(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		s := open(t, env.Client(t, hasty))
+		s := open(t, env.Client(t))
 		key := s.key("{k}")
 		require.NoError(t, pair.Replica.Admin.Do(t.Context(), "CLIENT", "PAUSE", 60_000, "WRITE").Err())
 		require.NoError(t, env.Admin.Set(t.Context(), key, "1", 0).Err())
+		env.CutWaits()
 		_, err := s.Do(t.Context(), replicated(transport.Repeatable, "SET", key, "1", "NX"))
 		require.ErrorIs(t, err, redrally.ErrNotReplicated)
 	})
@@ -110,7 +108,8 @@ func TestARemovalIsConfirmedOnAFullServer(t *testing.T) {
 func TestWaitingWritesRunOnceOnEachNodeOfACluster(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Clusters, func(t *testing.T, env *redistest.Env) {
-		s := open(t, env.Client(t, hasty))
+		s := open(t, env.Client(t))
+		env.CutWaits()
 		var writes []transport.Request
 		for i := range 20 {
 			key := s.key("{" + strconv.Itoa(i) + "}")
@@ -165,8 +164,9 @@ func TestTheInMemoryServerConfirmsEveryWrite(t *testing.T) {
 func TestAScriptThatRedisHasNotSeenRunsBeforeTheWait(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		s := open(t, env.Client(t, hasty))
+		s := open(t, env.Client(t))
 		pair.Lag(t)
+		env.CutWaits()
 		key := s.key("{n}")
 		incr := transport.Eval(transport.Once, wire.NewScript("incr.lua", `return redis.call('INCR', KEYS[1])`), []string{key})
 		for _, result := range s.DoAll(t.Context(), []transport.Request{incr.Replicated(1, key), incr.Replicated(1, key)}) {

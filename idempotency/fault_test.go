@@ -217,22 +217,22 @@ func TestAFailoverForgetsAnAnswerThatDidNotWait(t *testing.T) {
 func TestWithWaitReplicasAFailoverForgetsNothing(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		waiting := func(options ...redistest.Option) *store {
-			return open(t, env.Client(t, options...), config{WaitReplicas: 1})
-		}
-		hasty, running := redistest.Timeout(2*time.Second), request{Key: "running"}
-		unconfirmed := pause(t.Context(), t, waiting(hasty), order, returns(1))
+		waiting := func() *store { return open(t, env.Client(t), config{WaitReplicas: 1}) }
+		running := request{Key: "running"}
+		unconfirmed := pause(t.Context(), t, waiting(), order, returns(1))
 		pause(t.Context(), t, waiting(), running, fails)
 
 		pair.Lag(t)
-		fresh := start(t.Context(), waiting(hasty), request{Key: "new"}, never(t))
+		restore := env.CutWaits()
+		fresh := start(t.Context(), waiting(), request{Key: "new"}, never(t))
 		got := unconfirmed.finish(t)
 		assert.Equal(t, 1, got.value)
 		require.ErrorIs(t, got.err, idempotency.ErrNotStored)
 		require.ErrorIs(t, got.err, redrally.ErrNotReplicated)
 		require.ErrorIs(t, redistest.Receive(t, fresh).err, redrally.ErrNotReplicated)
-		refused(t, waiting(hasty), order, redrally.ErrNotReplicated) // nor is it replayed
+		refused(t, waiting(), order, redrally.ErrNotReplicated) // nor is it replayed
 
+		restore()
 		pair.CatchUp(t)
 		assert.Equal(t, 1, do(t, waiting(), order, 2))
 		pair.Failover(t)

@@ -14,9 +14,6 @@ import (
 	"github.com/redrally/redrally/internal/test/redistest"
 )
 
-// hasty is for clients whose waits for a replica are meant to run out.
-var hasty = redistest.Timeout(4 * time.Second)
-
 func TestAFailoverCanLeaseOneNumberTwice(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
@@ -39,11 +36,12 @@ func TestOnlyConfirmedLeasesAreUsedAndTheySurviveAFailover(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := steady(t, env, 1)
-		careful, client := cfg, env.Client(t, hasty)
+		careful, client := cfg, env.Client(t)
 		careful.WaitReplicas = 1
 		_, confirmed := mint(t, lease(t, client, careful))
 
 		pair.Lag(t)
+		env.CutWaits()
 		_, err := idgen.LeaseSnowflake(t.Context(), client, careful)
 		require.ErrorIs(t, err, redrally.ErrNotReplicated)
 
@@ -61,12 +59,14 @@ func TestAGeneratorStopsAtItsLastConfirmedCeiling(t *testing.T) {
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := brisk(0)
 		cfg.WaitReplicas = 1
-		s := lease(t, env.Client(t, hasty), cfg)
+		s := lease(t, env.Client(t), cfg)
 		pair.Lag(t)
+		restore := env.CutWaits()
 		redistest.Eventually(t, "the lease has lapsed for want of a replica", func() bool {
 			_, err := s.Next()
 			return errors.Is(err, redrally.ErrNotReplicated)
 		})
+		restore()
 		pair.CatchUp(t)
 		mint(t, s)
 	})
@@ -78,7 +78,7 @@ func TestAFailoverRepeatsOnlyBlocksThatDidNotWait(t *testing.T) {
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		require.NoError(t, idgen.CreateSequence(t.Context(), env.Client(t), "guild", 1))
 		first := func(replicas int) (int64, error) {
-			s, err := idgen.NewSequence(env.Client(t, hasty), idgen.SequenceConfig{Name: "guild", WaitReplicas: replicas})
+			s, err := idgen.NewSequence(env.Client(t), idgen.SequenceConfig{Name: "guild", WaitReplicas: replicas})
 			require.NoError(t, err)
 			return s.Next(t.Context())
 		}
@@ -90,6 +90,7 @@ func TestAFailoverRepeatsOnlyBlocksThatDidNotWait(t *testing.T) {
 		expect(1, 1)
 
 		pair.Lag(t)
+		env.CutWaits()
 		expect(101, 0)
 		_, err := first(1)
 		require.ErrorIs(t, err, redrally.ErrNotReplicated)

@@ -19,9 +19,6 @@ import (
 
 var waiting = leaderboard.Config{WaitReplicas: 1}
 
-// hasty is for clients whose waits are meant to run out.
-var hasty = redistest.Timeout(2 * time.Second)
-
 func runFailover(t *testing.T, test func(t *testing.T, env *redistest.Env, pair *redisproc.Pair)) {
 	t.Helper()
 	redistest.Slow(t)
@@ -61,9 +58,9 @@ func TestWithWaitReplicasAFailoverLosesNoAcceptedMatch(t *testing.T) {
 		require.NoError(t, redistest.Receive(t, accepted))
 
 		pair.Lag(t)
-		impatient := newBoard(t, env.Client(t, hasty), waiting)
+		env.CutWaits()
 		for _, attempt := range []string{"the first copy", "a repeat, which writes nothing"} {
-			err := errOf(impatient.Submit(t.Context(), match("2", noon, "amy", 2)))
+			err := errOf(b.Submit(t.Context(), match("2", noon, "amy", 2)))
 			require.ErrorIs(t, err, redrally.ErrNotReplicated, attempt)
 			require.ErrorIs(t, err, redrally.ErrUnavailable, attempt)
 		}
@@ -87,10 +84,11 @@ func TestEveryWriteThatIsReliedOnWaitsForReplicas(t *testing.T) {
 			"rebuild": func(b *leaderboard.Board) error { return b.Rebuild(ctx, sourceOf()) },
 		}
 		pair.Lag(t)
+		env.CutWaits()
 		failures := map[string]chan error{}
 		for name, write := range writes {
 			fill(t, newBoard(t, env.Client(t), leaderboard.Config{Name: name}), 1)
-			b := newBoard(t, env.Client(t, hasty), leaderboard.Config{Name: name, WaitReplicas: 1})
+			b := newBoard(t, env.Client(t), leaderboard.Config{Name: name, WaitReplicas: 1})
 			failure := make(chan error, 1)
 			failures[name] = failure
 			go func() { failure <- write(b) }()
@@ -103,8 +101,8 @@ func TestEveryWriteThatIsReliedOnWaitsForReplicas(t *testing.T) {
 
 func TestASeasonIsHandedOverOnlyOnceReplicasHaveIt(t *testing.T) {
 	runFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		open := func(replicas int, options ...redistest.Option) *leaderboard.Seasons {
-			s, err := leaderboard.NewSeasons(env.Client(t, options...), leaderboard.SeasonsConfig{
+		open := func(replicas int) *leaderboard.Seasons {
+			s, err := leaderboard.NewSeasons(env.Client(t), leaderboard.SeasonsConfig{
 				Board: leaderboard.Config{Name: boardName, WaitReplicas: replicas}, Period: leaderboard.Daily(),
 			})
 			require.NoError(t, err)
@@ -118,9 +116,11 @@ func TestASeasonIsHandedOverOnlyOnceReplicasHaveIt(t *testing.T) {
 		pair.Lag(t)
 		submit(t, open(0), match("1", noon, "amy", 1))
 		env.SetTime(noon.Add(24 * time.Hour))
-		require.ErrorIs(t, open(1, hasty).HandOver(t.Context(), pay), redrally.ErrNotReplicated)
+		restore := env.CutWaits()
+		require.ErrorIs(t, open(1).HandOver(t.Context(), pay), redrally.ErrNotReplicated)
 		assert.Empty(t, paid)
 
+		restore()
 		pair.CatchUp(t)
 		require.NoError(t, open(1).HandOver(t.Context(), pay))
 		assert.Equal(t, []string{"1 amy 1"}, paid)

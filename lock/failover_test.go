@@ -14,9 +14,6 @@ import (
 	"github.com/redrally/redrally/lock"
 )
 
-// hasty is for clients whose waits for a replica are meant to run out.
-var hasty = redistest.Timeout(4 * time.Second)
-
 // newGranter returns a Locker for a limit of one, and otherwise a Semaphore.
 func newGranter(tb testing.TB, client *redrally.Client, limit int, cfg lock.Config) granter {
 	tb.Helper()
@@ -59,19 +56,21 @@ func TestOnlyConfirmedGrantsAreMadeAndTheySurviveAFailover(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
 	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
-		g := newGranter(t, env.Client(t, hasty), limit, lock.Config{WaitReplicas: 1})
+		g := newGranter(t, env.Client(t), limit, lock.Config{WaitReplicas: 1})
 		var lease *lock.Lease
 		for range limit {
 			lease = take(t, g, "amy")
 		}
 
 		pair.Lag(t)
+		restore := env.CutWaits()
 		_, err := g.TryAcquire(t.Context(), "bob")
 		require.ErrorIs(t, err, redrally.ErrNotReplicated)
 		require.ErrorIs(t, err, redrally.ErrUnavailable)
 		require.NotErrorIs(t, err, redrally.ErrOutcomeUnknown)
 		awaitStatus(t, g, "bob", 0, 0)
 
+		restore()
 		pair.Failover(t)
 		requireHeld(t, newGranter(t, env.Client(t), limit, lock.Config{}), "amy")
 		release(t, lease)
@@ -82,10 +81,11 @@ func TestAnUnconfirmedRenewalDoesNotCount(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
 	forEachLimit(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair, limit int) {
-		g := newGranter(t, env.Client(t, hasty), limit, lock.Config{FixedLease: true, WaitReplicas: 1})
+		g := newGranter(t, env.Client(t), limit, lock.Config{FixedLease: true, WaitReplicas: 1})
 		lease := take(t, g, "amy")
 		require.NoError(t, lease.Extend(t.Context(), 2*long))
 		pair.Lag(t)
+		env.CutWaits()
 		require.ErrorIs(t, lease.Extend(t.Context(), 4*long), redrally.ErrNotReplicated)
 		pair.Failover(t)
 		assert.InDelta(t, 2*long, inspect(t, g, "amy").Holders[0].TimeLeft, float64(long/2))
@@ -96,7 +96,8 @@ func TestALeaseRunsOutWhileNoReplicaConfirmsItsRenewals(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		lease := take(t, newLocker(t, env.Client(t, hasty), lock.Config{TTL: 2 * time.Second, WaitReplicas: 1}), "amy")
+		client := env.Client(t, redistest.Timeout(4*time.Second))
+		lease := take(t, newLocker(t, client, lock.Config{TTL: 2 * time.Second, WaitReplicas: 1}), "amy")
 		pair.Lag(t)
 		redistest.Receive(t, lease.Context().Done())
 		require.ErrorIs(t, context.Cause(lease.Context()), lock.ErrLost)

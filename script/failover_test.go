@@ -2,7 +2,6 @@ package script_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,11 +33,12 @@ func TestWithWaitReplicasAFailoverLosesNoAnsweredCall(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		cfg := script.Config{Source: spendSource, WaitReplicas: 1}
-		doInt(t, open(t, env.Client(t), cfg), amy("a", "5"))
+		s := open(t, env.Client(t), cfg)
+		doInt(t, s, amy("a", "5"))
 		pair.Lag(t)
-		hasty := open(t, env.Client(t, redistest.Timeout(time.Second)), cfg)
+		env.CutWaits()
 		for range 2 { // the repeat writes nothing, and must wait all the same
-			err := errorOf(t, hasty, amy("b", "5"))
+			err := errorOf(t, s, amy("b", "5"))
 			require.ErrorIs(t, err, redrally.ErrNotReplicated)
 			require.ErrorIs(t, err, redrally.ErrUnavailable)
 		}

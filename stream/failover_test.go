@@ -59,8 +59,9 @@ func TestWithWaitReplicasAFailoverKeepsEveryConfirmedMessage(t *testing.T) {
 func TestAnUnconfirmedPublishSaysSoAndItsRepeatSurvivesAFailover(t *testing.T) {
 	runFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		ctx := t.Context()
-		s := open(t, env.Client(t, redistest.Timeout(2*time.Second)), stream.Config{WaitReplicas: 1})
+		s := open(t, env.Client(t), stream.Config{WaitReplicas: 1})
 		pair.Lag(t)
+		env.CutWaits()
 		named, unnamed := make(chan error), make(chan error)
 		go func() {
 			_, err := s.PublishBatch(ctx, []stream.Message{{ID: "a"}})

@@ -54,16 +54,14 @@ type attempt struct {
 }
 
 // start uses a client of its own, where no other call's wait can hold it back.
-func (a attempt) start(t *testing.T, env *redistest.Env, replicas int, options ...redistest.Option) {
+func (a attempt) start(t *testing.T, env *redistest.Env, replicas int) {
 	t.Helper()
-	s := open(t, env.Client(t, options...), session.Config{MaxDevices: 1, WaitReplicas: replicas})
+	s := open(t, env.Client(t), session.Config{MaxDevices: 1, WaitReplicas: replicas})
 	go func() { a.result <- a.end(t.Context(), s, a.grant) }()
 }
 
 // endAllWhileLagging returns once the primary has taken each ending and the replica none.
-func endAllWhileLagging(
-	t *testing.T, env *redistest.Env, pair *redisproc.Pair, replicas int, options ...redistest.Option,
-) (attempts []attempt) {
+func endAllWhileLagging(t *testing.T, env *redistest.Env, pair *redisproc.Pair, replicas int) (attempts []attempt) {
 	t.Helper()
 	env.SetTime(noon)
 	plain := open(t, env.Client(t), session.Config{})
@@ -72,7 +70,7 @@ func endAllWhileLagging(
 	}
 	pair.Lag(t)
 	for _, a := range attempts {
-		a.start(t, env, replicas, options...)
+		a.start(t, env, replicas)
 	}
 	for _, a := range attempts {
 		redistest.Eventually(t, a.name+" has reached the primary", func() bool { return !opens(t, plain, a.grant.Token) })
@@ -117,14 +115,14 @@ func TestWithWaitReplicasAnEndedTokenStaysEndedAfterAFailover(t *testing.T) {
 func TestAnUnconfirmedEndingIsReportedAndSoIsItsRepeat(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		hasty := redistest.Timeout(4 * time.Second)
+		env.CutWaits()
 		var repeats []attempt
-		for _, a := range endAllWhileLagging(t, env, pair, 1, hasty) {
+		for _, a := range endAllWhileLagging(t, env, pair, 1) {
 			err := redistest.Receive(t, a.result)
 			require.ErrorIs(t, err, redrally.ErrNotReplicated, a.name)
 			require.ErrorIs(t, err, a.class, a.name)
 			if errors.Is(err, redrally.ErrUnavailable) {
-				a.start(t, env, 1, hasty) // it finds nothing left to end
+				a.start(t, env, 1) // it finds nothing left to end
 				repeats = append(repeats, a)
 			}
 		}

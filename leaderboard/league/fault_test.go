@@ -249,13 +249,14 @@ func TestWithWaitReplicasAFailoverLosesNoPlaceAndNoMove(t *testing.T) {
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
 		env.SetTime(during(1))
 		waits := func(cfg *league.Config) { cfg.Board.WaitReplicas = 1 }
-		l, hasty := open(t, env.Client(t), waits), open(t, env.Client(t, redistest.Timeout(3*time.Second)), waits)
+		l := open(t, env.Client(t), waits)
 		play(t, l, 1, "amy=2", "bob=1")
 		env.SetTime(during(2))
 		play(t, l, 2, "amy=1", "new=1")
 		pair.Lag(t)
+		env.CutWaits()
 		for range 2 {
-			assert.ErrorIs(t, errOf(hasty.Submit(t.Context(), match("2bob=5", during(2), "bob=5"))), redrally.ErrNotReplicated)
+			assert.ErrorIs(t, errOf(l.Submit(t.Context(), match("2bob=5", during(2), "bob=5"))), redrally.ErrNotReplicated)
 		}
 		assert.Equal(t, []string{"1 new=1 bronze>silver"}, zones(t, l, "new", 2), "no result goes ahead of its place")
 		pair.Failover(t)

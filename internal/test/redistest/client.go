@@ -90,7 +90,7 @@ func (e *Env) client(tb testing.TB, front *rewriter, options []Option) *redrally
 	}
 	driver, closeDriver, err := newDriver(e.Target, e.Addrs, e.access, dial)
 	require.NoError(tb, err)
-	front.Driver, front.clock = driver, &e.clock
+	front.Driver, front.clock, front.noWait = driver, &e.clock, &e.noWait
 	client, err := connect.NewClient(front, config(e.Prefix, options))
 	require.NoError(tb, err)
 	tb.Cleanup(func() {

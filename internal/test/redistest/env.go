@@ -5,6 +5,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,7 @@ type Env struct {
 	access access
 	mini   *memredis.Server // nil on a real server
 	clock  clock
+	noWait atomic.Bool
 }
 
 func newEnv(tb testing.TB, target Target, addrs []string, access access, mini *memredis.Server) *Env {
@@ -64,6 +66,13 @@ func (e *Env) Elapse(d time.Duration) {
 // SetTime stops the clock that the scripts of this Env's clients read, at now. It
 // works on real servers too. TTLs and stream IDs keep to the server's own clock.
 func (e *Env) SetTime(now time.Time) { e.clock.set(now) }
+
+// CutWaits has the waits for replicas of this Env's clients run out at once, until restore is
+// called. A short Timeout would leave a busy machine too little of it to read the reply in.
+func (e *Env) CutWaits() (restore func()) {
+	e.noWait.Store(true)
+	return func() { e.noWait.Store(false) }
+}
 
 // AllKeys returns the keys in the namespace, sorted.
 func (e *Env) AllKeys(tb testing.TB) []string {

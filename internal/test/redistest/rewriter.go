@@ -18,10 +18,11 @@ type clock struct{ now atomic.Pointer[time.Time] }
 
 func (c *clock) set(now time.Time) { c.now.Store(&now) }
 
-// rewriter gives tests control over scripts without a hook in the product.
+// rewriter gives tests control over scripts and waits without a hook in the product.
 type rewriter struct {
 	wire.Driver
 	clock  *clock
+	noWait *atomic.Bool
 	proxy  *faultproxy.Proxy // may be nil
 	refuse *atomic.Bool      // may be nil
 }
@@ -34,6 +35,9 @@ func (r *rewriter) Send(ctx context.Context, commands []wire.Command) {
 	if r.refuse != nil && r.refuse.Load() && !commands[0].IsProbe() {
 		wire.Fail(commands, wire.NotSent(errs.ErrOverloaded))
 		return
+	}
+	if last := &commands[len(commands)-1]; last.Wait > 0 && r.noWait.Load() {
+		last.Args = []string{"WAIT", last.Args[1], "1"}
 	}
 	now := r.clock.now.Load()
 	if now != nil || r.proxy != nil && r.proxy.Armed() {
