@@ -32,10 +32,17 @@ func Script(file string) Match {
 	return func(args []string) bool { return len(args) > 1 && strings.HasPrefix(args[1], "-- "+file+"\n") }
 }
 
-// OneIn matches a seeded random share of the requests.
+// OneIn matches a seeded random share of the requests, and always one of the first n: how
+// many requests a test makes depends on how its calls happen to merge.
 func OneIn(n int, seed uint64) Match {
 	random := rand.New(rand.NewPCG(seed, 0))
-	return func([]string) bool { return random.IntN(n) == 0 }
+	seen, matched := 0, false
+	return func([]string) bool {
+		seen++
+		match := random.IntN(n) == 0 || seen == n && !matched
+		matched = matched || match
+		return match
+	}
 }
 
 type action uint8
