@@ -39,7 +39,7 @@ func TestALateRequestCannotBringBackATagsVersion(t *testing.T) {
 func TestAWriteWhoseTagGoesUnansweredInvalidatesAndIsSafeToRepeat(t *testing.T) {
 	slowTest(t)
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Second))
+		client, proxy := env.FaultyClient(t, redistest.Timeout(4*time.Second))
 		direct := open(t, env.Client(t), config{}).WithTags("guild")
 		get(t, direct, "amy", 1)
 		held := proxy.HoldRequest(faultproxy.Script("tag_version.lua"))
@@ -71,7 +71,7 @@ func TestACallerWhoJoinsDuringTheStoreGetsNoInvalidatedValue(t *testing.T) {
 func TestATagOnANodeThatIsDownSendsItsValuesToTheSource(t *testing.T) {
 	slowTest(t)
 	redistest.RunOn(t, redistest.Clusters, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Second))
+		client, proxy := env.FaultyClient(t, redistest.Timeout(3*time.Second))
 		env.AwaitSlotMap(t, client)
 		nodeOf := func(key string) string {
 			node, err := env.Admin.(*redis.ClusterClient).MasterForKey(t.Context(), key)

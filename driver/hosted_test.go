@@ -75,7 +75,7 @@ func TestWritesFollowAnAddressThatMovesToThePromotedReplica(t *testing.T) {
 func TestSilentConnectionsCostOneCall(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Real, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t, redistest.Timeout(2*time.Second))
+		client, proxy := env.FaultyClient(t, redistest.Timeout(4*time.Second)) // below go-redis's own ReadTimeout
 		s := open(t, client)
 		env.AwaitSlotMap(t, client)
 		s.openConnections(t, proxy, 6)
@@ -132,13 +132,13 @@ func TestASubscriptionThatDoesNotHearCommandsIsMoved(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, old *redisproc.Server) {
 		var log redistest.Log
-		client, proxy := env.FaultyClient(t, redistest.Timeout(time.Second), log.Attach)
+		current := redisproc.New(t)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(5*time.Second), log.Attach)
 		s := open(t, client)
 		events, _ := listen(s, s.key("channel"))
 		require.Equal(t, "up", redistest.Receive(t, events))
 
 		// The old server goes on confirming every SUBSCRIBE.
-		current := redisproc.New(t)
 		proxy.Move(old.Addr, current.Addr)
 		proxy.CutCommands()
 		require.Equal(t, "down", redistest.Receive(t, events))

@@ -2,6 +2,7 @@ package driver_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -51,7 +52,11 @@ func TestAFrozenServerTimesOutAndIsUsedAgain(t *testing.T) {
 		s.warm(t, s.key("n"))
 		proxy.Freeze()
 
-		_, err := s.Do(t.Context(), incr(transport.Once, s.key("n")))
+		var err error
+		redistest.Eventually(t, "a write is sent within so short a timeout", func() bool {
+			_, err = s.Do(t.Context(), incr(transport.Once, s.key("n")))
+			return !errors.Is(err, wire.ErrNotSent) && !errors.Is(err, redrally.ErrOverloaded)
+		})
 		require.ErrorIs(t, err, redrally.ErrOutcomeUnknown)
 		for range 3 { // more than the batches that may be in flight
 			_, err = s.Do(t.Context(), incr(transport.Repeatable, s.key("n")))

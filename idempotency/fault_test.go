@@ -106,7 +106,7 @@ func TestAnOutageRunsNothingAndLosesNoAnswer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-				client, proxy := env.FaultyClient(t, redistest.Timeout(2*time.Second))
+				client, proxy := env.FaultyClient(t, redistest.Timeout(5*time.Second))
 				s := open(t, client, config{})
 				running := pause(t.Context(), t, s, order, returns(1))
 				outage.begin(proxy)

@@ -99,7 +99,7 @@ func TestALockIsRenewedAheadOfABurstOfEndingsOnANarrowLink(t *testing.T) {
 				running.Wait()
 				_, _ = s.Do(t.Context(), request{Key: "loads the scripts"}, func(context.Context) (int, error) { return 1, failure })
 
-				proxy.Limit(calls * callBytes / 6)
+				proxy.Limit(calls * callBytes / 18)
 				defer proxy.Limit(0)
 				close(resume)
 				redistest.Eventually(t, "the endings are under way", func() bool { return ended.Load() > calls/20 })

@@ -43,7 +43,7 @@ func ExampleLeaseSnowflake() {
 	server := must(inmemory.Start())
 	defer server.Close()
 	// The first lease of a name waits for the reserve, which is 3s by default.
-	cfg := idgen.Config{Name: "match", Reserve: 500 * time.Millisecond}
+	cfg := idgen.Config{Name: "match"}
 	ids := must(idgen.LeaseSnowflake(context.Background(), must(server.Client(redrally.Config{})), cfg))
 	defer ids.Close()
 	first, second := must(ids.Next()), must(ids.Next())

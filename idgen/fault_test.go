@@ -133,6 +133,8 @@ func TestARestartWhileAnOldHolderStillMints(t *testing.T) {
 
 		first, _ := mint(t, lease(t, env.Client(t), cfg))
 		assert.Greater(t, first, drain(t, old, last))
+		// The new holder keeps the number however long the test takes.
+		require.NoError(t, env.Admin.HSet(t.Context(), env.Keys.Key(keys.IDGenNodes, cfg.Name), 0, "rival 0 9999999999999").Err())
 
 		proxy.Thaw()
 		redistest.Eventually(t, "the old holder to learn why", func() bool {

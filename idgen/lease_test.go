@@ -50,7 +50,7 @@ func TestEachGeneratorHasItsOwnNumberUntilNoneIsLeft(t *testing.T) {
 func TestASuccessorWithASlowClockStartsAboveTheCrashedOwner(t *testing.T) {
 	redistest.Run(t, func(t *testing.T, env *redistest.Env) {
 		cfg := steady(t, env, 0)
-		cutOff, proxy := env.FaultyClient(t, redistest.Timeout(2*time.Second))
+		cutOff, proxy := env.FaultyClient(t)
 		owner := lease(t, cutOff, cfg)
 		proxy.Refuse()
 		setOwnersClock := pin(owner)

@@ -178,7 +178,7 @@ func TestARestartWithAOFAndAScriptFlushLoseNothing(t *testing.T) {
 func TestADemotedPrimarysRefusalReachesTheTransport(t *testing.T) {
 	t.Parallel()
 	redistest.RunPrivate(t, func(t *testing.T, env *redistest.Env, server *redisproc.Server) {
-		ctx, s := t.Context(), open(t, env.Client(t, redistest.Timeout(time.Second)), stream.Config{})
+		ctx, s := t.Context(), open(t, env.Client(t), stream.Config{})
 		require.NoError(t, s.CreateGroup(ctx, group, time.Time{}))
 		host, port, err := net.SplitHostPort(server.Addr)
 		require.NoError(t, err)

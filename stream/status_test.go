@@ -124,7 +124,7 @@ func TestACrashedJobDoesNotStayRunningAndItsWorkerCannotOverwriteTheEnd(t *testi
 		s, in := open(t, env.Client(t), withStatus), newInbox()
 		publish(t, s, "job")
 		wake, stale := make(chan struct{}), make(chan error, 1)
-		cfg := stream.WorkerConfig{ClaimAfter: 2 * time.Second}
+		cfg := stream.WorkerConfig{ClaimAfter: leaseSeconds * time.Second}
 		stop := start(t, open(t, client, withStatus), cfg, func(ctx context.Context, _ stream.Delivery) error {
 			_ = stream.Report(ctx, 0.5, []byte("stale"))
 			<-wake

@@ -97,7 +97,7 @@ func TestAFormerOwnersSuccessesLeaveNoGapInAKeysRepeats(t *testing.T) {
 		client, proxy := env.FaultyClient(t)
 		direct, first, second := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
 		publish(t, direct, "A1", "A2", "A3")
-		start(t, open(t, client, stream.Config{}), stream.WorkerConfig{Ordered: true, ClaimAfter: 2 * time.Second}, first.handle)
+		start(t, open(t, client, stream.Config{}), stream.WorkerConfig{Ordered: true, ClaimAfter: leaseSeconds * time.Second}, first.handle)
 		v := first.expect(t, "A1", 1)
 		proxy.Refuse()
 		v.reply(stream.Permanent(errBoom))
@@ -147,7 +147,7 @@ func TestAWorkerThatWasCutOffReportsEverythingBeforeItReadsAgain(t *testing.T) {
 		direct, in := open(t, env.Client(t), stream.Config{}), newInbox()
 		_, err := direct.PublishBatch(t.Context(), make([]stream.Message, count+1))
 		require.NoError(t, err)
-		cfg := stream.WorkerConfig{Ordered: true, Concurrency: count + 1, ClaimAfter: 2 * time.Second}
+		cfg := stream.WorkerConfig{Ordered: true, Concurrency: count + 1, ClaimAfter: leaseSeconds * time.Second}
 		start(t, open(t, client, stream.Config{}), cfg, in.handle)
 		visits := make([]*visit, count+1)
 		for i := range visits {

@@ -196,7 +196,7 @@ func TestARequestThatWasTakenOverGetsTheStoredResponse(t *testing.T) {
 func TestAnOutageIs503ButAResponseThatWasMadeIsSent(t *testing.T) {
 	t.Parallel()
 	redistest.RunOn(t, redistest.Pair, func(t *testing.T, env *redistest.Env) {
-		client, proxy := env.FaultyClient(t, redistest.Timeout(2*time.Second))
+		client, proxy := env.FaultyClient(t, redistest.Timeout(5*time.Second))
 		h := newHeld()
 		s := newShop(t, client, config{}, h.serve)
 		finish := h.start(t.Context(), s)

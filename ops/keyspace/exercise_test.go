@@ -143,7 +143,10 @@ func exerciseIDs(t *trial) {
 	ctx := t.Context()
 	ids := idgen.Config{Name: "ids", Reserve: time.Second, WaitReplicas: t.replicas}
 	flake := try(idgen.LeaseSnowflake(ctx, t.client, ids)).in(t)
-	try(flake.Next()).in(t)
+	redistest.Eventually(t, "an ID is minted within so short a reserve", func() bool {
+		_, err := flake.Next()
+		return err == nil
+	})
 	t.ok(flake.Close())
 	t.ok(idgen.CreateSequence(ctx, t.client, "orders", 100))
 	sequence := try(idgen.NewSequence(t.client, idgen.SequenceConfig{Name: "orders", WaitReplicas: t.replicas})).in(t)

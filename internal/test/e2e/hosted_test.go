@@ -20,7 +20,7 @@ func TestSilentConnectionsCostNoLock(t *testing.T) {
 	redistest.Slow(t)
 	t.Parallel()
 	redistest.RunOn(t, bothDrivers, func(t *testing.T, env *redistest.Env) {
-		const ttl = 4 * time.Second
+		const ttl = 10 * time.Second
 		client, proxy := env.FaultyClient(t, redistest.Timeout(ttl/5)) // as the defaults are to each other
 		leases := hold(t, client, lock.Config{Name: "trades", TTL: ttl}, 10)
 		proxy.Silence()

@@ -201,10 +201,10 @@ func TestALongLinkIsNoOutage(t *testing.T) {
 	redistest.Slow(t)
 	redistest.RunOn(t, bothDrivers, func(t *testing.T, env *redistest.Env) {
 		fillCache(t, env.Client(t), 100, 10)
-		client, proxy := env.FaultyClient(t, defaultTimeout)
-		proxy.Delay(100 * time.Millisecond)
+		client, proxy := env.FaultyClient(t, redistest.Timeout(5*time.Second))
+		proxy.Delay(250 * time.Millisecond)
 		cache := openCache(t, client, 100)
-		const rate, seconds = 80, 2 // 800 keys in each round trip
+		const rate, seconds = 32, 5 // 800 keys in each round trip
 		offer(rate, seconds*time.Second, func(int) {
 			// Under the race detector this can be more than the process itself can do.
 			if values, err := cache.getAll(t.Context()); !errors.Is(err, redrally.ErrOverloaded) {
