@@ -97,7 +97,8 @@ func TestAFormerOwnersSuccessesLeaveNoGapInAKeysRepeats(t *testing.T) {
 		client, proxy := env.FaultyClient(t)
 		direct, first, second := open(t, env.Client(t), stream.Config{}), newInbox(), newInbox()
 		publish(t, direct, "A1", "A2", "A3")
-		start(t, open(t, client, stream.Config{}), stream.WorkerConfig{Ordered: true, ClaimAfter: leaseSeconds * time.Second}, first.handle)
+		cfg := stream.WorkerConfig{Ordered: true, ClaimAfter: leaseSeconds * time.Second}
+		start(t, open(t, client, stream.Config{}), cfg, first.handle)
 		v := first.expect(t, "A1", 1)
 		proxy.Refuse()
 		v.reply(stream.Permanent(errBoom))
