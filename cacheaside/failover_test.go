@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,7 +60,8 @@ func TestOnlyConfirmedWritesSucceedAndTheySurviveAFailover(t *testing.T) {
 func TestAnUnconfirmedInvalidationOfManyKeysStillRemovesThemAllFromThePrimary(t *testing.T) {
 	slowTest(t)
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		c := open(t, env.Client(t), config{WaitReplicas: 1})
+		// Each round's wait uses up most of a timeout, so the rounds cannot share one.
+		c := open(t, env.Client(t, redistest.Timeout(8*time.Second)), config{WaitReplicas: 1})
 		keys := make([]string, 1500) // more than one round
 		for i := range keys {
 			keys[i] = strconv.Itoa(i)
@@ -67,7 +69,6 @@ func TestAnUnconfirmedInvalidationOfManyKeysStillRemovesThemAllFromThePrimary(t 
 		last := keys[len(keys)-1]
 		get(t, c, last, 1)
 		pair.Lag(t)
-		env.CutWaits()
 		require.ErrorIs(t, c.Invalidate(t.Context(), keys...), redrally.ErrNotReplicated)
 		assert.Equal(t, 2, get(t, c, last, 2))
 	})

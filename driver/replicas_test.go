@@ -17,6 +17,9 @@ import (
 	"github.com/redrally/redrally/internal/test/redistest"
 )
 
+// realWait is for tests whose waits must run out by themselves, and so use up most of the timeout.
+var realWait = redistest.Timeout(10 * time.Second)
+
 // replicated is a command that waits for one replica. Its key needs a hash tag.
 func replicated(kind transport.Kind, args ...string) transport.Request {
 	return transport.Command(kind, args[1], args...).Replicated(1, args[1])
@@ -47,7 +50,7 @@ func TestAConfirmedWriteSurvivesAFailover(t *testing.T) {
 func TestAnUnconfirmedWriteSaysWhetherItCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		s := open(t, env.Client(t, redistest.Timeout(10*time.Second))) // this wait runs out by itself
+		s := open(t, env.Client(t, realWait))
 		pair.Lag(t)
 		results := s.DoAll(t.Context(), []transport.Request{
 			replicated(transport.Once, "INCR", s.key("{once}")),
@@ -164,9 +167,8 @@ func TestTheInMemoryServerConfirmsEveryWrite(t *testing.T) {
 func TestAScriptThatRedisHasNotSeenRunsBeforeTheWait(t *testing.T) {
 	t.Parallel()
 	redistest.RunFailover(t, func(t *testing.T, env *redistest.Env, pair *redisproc.Pair) {
-		s := open(t, env.Client(t))
+		s := open(t, env.Client(t, realWait))
 		pair.Lag(t)
-		env.CutWaits()
 		key := s.key("{n}")
 		incr := transport.Eval(transport.Once, wire.NewScript("incr.lua", `return redis.call('INCR', KEYS[1])`), []string{key})
 		for _, result := range s.DoAll(t.Context(), []transport.Request{incr.Replicated(1, key), incr.Replicated(1, key)}) {
