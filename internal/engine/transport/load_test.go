@@ -24,6 +24,7 @@ import (
 type model struct {
 	driver
 	rtt, perCall time.Duration
+	perByte      time.Duration // of a command's name
 	reply        string
 
 	mu      sync.Mutex
@@ -43,7 +44,9 @@ func (m *model) Send(ctx context.Context, commands []wire.Command) {
 	if m.free.Before(time.Now()) {
 		m.free = time.Now()
 	}
-	m.free = m.free.Add(time.Duration(len(commands)) * m.perCall)
+	for _, command := range commands {
+		m.free = m.free.Add(m.perCall + time.Duration(len(command.Args[0]))*m.perByte)
+	}
 	m.largest = max(m.largest, len(commands))
 	answered := m.free.Add(m.rtt)
 	m.mu.Unlock()

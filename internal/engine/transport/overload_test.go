@@ -129,24 +129,6 @@ func TestSilentConnectionsDoNotKeepTheWindowSmall(t *testing.T) {
 	})
 }
 
-// narrow is a model whose time goes on the bytes of requests. Every read is a miss.
-type narrow struct {
-	model
-	perByte time.Duration
-}
-
-func (n *narrow) Send(ctx context.Context, commands []wire.Command) {
-	n.mu.Lock()
-	if n.free.Before(time.Now()) {
-		n.free = time.Now()
-	}
-	for _, command := range commands {
-		n.free = n.free.Add(time.Duration(len(command.Args[0])) * n.perByte)
-	}
-	n.mu.Unlock()
-	n.model.Send(ctx, commands)
-}
-
 // missAll makes so many reads, each of which is expected to bring a value and brings none.
 func missAll(t *testing.T, tr *transport.Transport, reads, valueSize int) {
 	t.Helper()
@@ -160,9 +142,7 @@ func TestMissesDoNotOpenTheWindowToTheStoresThatFollow(t *testing.T) {
 	const valueSize = 7000
 	for name, smallCalls := range map[string]time.Duration{"alone": 0, "among small calls": 100 * time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				tr := transport.New(&narrow{model{rtt: time.Millisecond}, 2 * time.Microsecond}, timeout, quiet)
-				defer tr.Close()
+			onModel(t, &model{rtt: time.Millisecond, perByte: 2 * time.Microsecond}, func(t *testing.T, tr *transport.Transport) {
 				small := make(chan *tally)
 				go func() { small <- offer(t.Context(), tr, write("a"), 300*time.Microsecond, smallCalls) }()
 				missAll(t, tr, 5000, valueSize)
